@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from utterly_runtime.readers.files import Source, format_suffix
+from utterly_runtime.readers.mail.mbox import HEADER_NAME, is_mbox
 
 Layout = Literal["json", "csv", "xlsx", "parquet", "webvtt", "srt", "eml", "mbox", "text"]
 
@@ -17,14 +18,14 @@ _BY_SUFFIX: dict[str, Layout] = {
     ".srt": "srt",
     ".eml": "eml",
     ".mbox": "mbox",
+    ".mbx": "mbox",
 }
 _BY_START: dict[Layout, re.Pattern[str]] = {
     "json": re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$)'),
     "webvtt": re.compile("WEBVTT"),
     "srt": re.compile(r"(?:\d+\s+)?[\d:]+[.,]\d+ *-->"),
-    "mbox": re.compile(r"From (?:\S+ .{0,40}\d:\d\d|\r?\n[!-9;-~]+:)"),
 }
-_MAIL_HEADER = re.compile(r"^([!-9;-~]+):", re.MULTILINE)
+_MAIL_HEADER = re.compile(f"^{HEADER_NAME}", re.MULTILINE)
 _ONLY_IN_MAIL = {"message-id", "mime-version", "received", "content-type"}
 
 
@@ -36,6 +37,8 @@ def layout_of(source: Source) -> Layout | None:
         return "xlsx"
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise source.error("an old or locked Office file: save it as .xlsx, .csv or .eml")
+    if is_mbox(source.head):
+        return "mbox"
     start = source.head_text.lstrip()
     for layout, pattern in _BY_START.items():
         if pattern.match(start):

@@ -1,4 +1,5 @@
 import gzip
+from base64 import b64encode
 from email.message import EmailMessage
 
 import pytest
@@ -122,6 +123,32 @@ def test_an_mbox_is_parted_only_where_a_message_starts(saved, separator):
     body = "Hello\nFrom Monday at 10:00 it fails\nevery time"
     found = read_tickets(saved(f"{separator}Subject: Late\n\n{body}\n\n" * 2))
     assert [ticket.text for ticket in found] == [f"Late\n{body}"] * 2
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "\ufeff\r\n"])
+def test_an_mbox_is_recognised_by_its_first_separator(saved, start):
+    found = read_tickets(saved(start + "From - Mon Mar 04 09:15:00 2024\nSubject: a\n\nb\n" * 2))
+    assert [ticket.text for ticket in found] == ["a\nb"] * 2
+
+
+def test_a_title_that_reads_like_a_separator_makes_no_mbox(saved):
+    found = read_tickets(saved("From Monday 09:00 to Friday 17:00\nid,text\n1,Late\n"))
+    assert list(found) == [Ticket("Late", id="1")]
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "text"),
+    [
+        ("windows-874", "cp874", "สวัสดี"),
+        ("Windows-31J", "cp932", "こんにちは"),
+        ("ISO-8859-8-I", "iso8859_8", "שלום"),
+    ],
+)
+def test_a_charset_may_have_a_mailers_name(saved, charset, codec, text):
+    subject = f"=?{charset}?B?{b64encode(text.encode(codec)).decode()}?="
+    content = f"Subject: {subject}\nContent-Type: text/plain; charset={charset}\n\n{text}"
+    (ticket,) = read_tickets(saved(content.encode(codec)))
+    assert ticket.text == f"{text}\n{text}"
 
 
 def test_mail_takes_its_labels_and_features_from_tables(saved):

@@ -2,8 +2,10 @@
 
 import html
 import re
+from codecs import BOM_UTF8
 from email import message_from_bytes, policy
 from email.message import EmailMessage
+from encodings.aliases import aliases
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +16,9 @@ from utterly_runtime.readers.mail.replies import new_text
 _LONGEST_HEADER = 10_000  # characters; parsing one takes quadratic time
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv):", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:nbsp|amp|lt|gt|quot|apos|#\d{1,6}|#x[\da-fA-F]{1,5});")
+
+# Mailers' names for charsets that Python knows by others. Headers are decoded through these too.
+aliases.update(windows_874="cp874", windows_31j="cp932", iso_8859_8_i="iso8859_8")
 
 
 class Mail(NamedTuple):
@@ -35,7 +40,7 @@ _POLICY = policy.default.clone(header_factory=_header)
 
 def read_mail(content: bytes) -> Mail:
     try:
-        message = message_from_bytes(content.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=_POLICY)
+        message = message_from_bytes(content.removeprefix(BOM_UTF8).lstrip(), policy=_POLICY)
         if not any(name in message for name in ("from", "subject", "content-type")):
             raise InputError("not an e-mail: it has no From, Subject or Content-Type")
         subject = " ".join(str(message.get("subject", "")).split())
@@ -48,10 +53,6 @@ def read_mail(content: bytes) -> Mail:
         raise InputError("the e-mail's parts are nested too deeply") from None
     except (ValueError, LookupError, AttributeError, TypeError):  # the parser's, on a bad header
         raise InputError("the e-mail has a damaged header or an unknown charset") from None
-
-
-def mime_text(content: bytes) -> str:
-    return read_mail(content).text
 
 
 def message_text(body: str, subject: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.calls.roles import UNKNOWN, known_role
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.mail.eml import mime_text
+from utterly_runtime.readers.mail.eml import read_mail
 from utterly_runtime.readers.mail.html_text import without_html
 from utterly_runtime.readers.transcripts import assemblyai, deepgram, native, transcribe, whisperx
 from utterly_runtime.readers.transcripts.segments import Document, call_of, in_time_order, parse
@@ -65,7 +65,7 @@ def _said(dialog: _Dialog, parties: Sequence[_Party]) -> Utterance:
         raise InputError("a text dialog has no text in its body, and a url is not fetched")
     media = (dialog.mediatype or dialog.mimetype or "").lower()
     if media.startswith(("multipart/", "message/")):
-        text = mime_text(text.encode())
+        text = read_mail(text.encode()).text
     elif media.startswith("text/html"):
         text = without_html(text)
     start = typed_time(dialog.start)

@@ -10,6 +10,8 @@ from utterly_runtime.wire import DEFAULT_TIMEOUT
 if TYPE_CHECKING:
     from utterly_client import Client
 
+CONNECTION_FLAGS = ("timeout", "tls", "tls_ca", "tls_cert", "tls_key")
+
 
 def add_connection_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
@@ -18,9 +20,8 @@ def add_connection_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--timeout",
         type=float,
-        default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
-        help="for each request, retries included (default: %(default)g)",
+        help=f"for each request, retries included (default: {DEFAULT_TIMEOUT:g})",
     )
     group.add_argument("--tls", action="store_true", help="use TLS (the flags below imply it)")
     group.add_argument("--tls-ca", type=Path, metavar="PEM", help="the CA that signed the server")
@@ -37,7 +38,7 @@ def connect(args: argparse.Namespace) -> "Client":
     files = (args.tls_ca, args.tls_cert, args.tls_key)
     return Client(
         args.url,
-        timeout=args.timeout,
+        timeout=DEFAULT_TIMEOUT if args.timeout is None else args.timeout,
         tls=Tls(*files) if args.tls or any(files) else None,
         token=os.environ.get("UTTERLY_TOKEN") or None,
     )

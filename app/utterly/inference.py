@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from utterly import load
-from utterly.connection import add_connection_arguments, connect
+from utterly.arguments import refuse_flags
+from utterly.connection import CONNECTION_FLAGS, add_connection_arguments, connect
 from utterly.starters import starter
 from utterly_models.engines import ENGINES
 from utterly_runtime.bundle import Bundle, Kind
@@ -53,16 +54,24 @@ def _bytes_in(record: object) -> int:
     return len(msgspec.json.encode(record))
 
 
+def chosen_bundle(args: argparse.Namespace, kind: Kind) -> Bundle | None:
+    """The one that the flags of `add_model_arguments` ask for. None where a server runs it."""
+    if args.url is not None:
+        if args.engine != "auto":
+            raise InputError("a server runs its own engine: leave out --engine or --url")
+        return None
+    refuse_flags(args, CONNECTION_FLAGS, "is for a server: add --url, or leave it out")
+    bundle = Bundle(args.model or starter(kind))
+    if bundle.kind != kind:
+        raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
+    return bundle
+
+
 @contextmanager
 def open_model(args: argparse.Namespace, kind: Kind) -> Iterator[Any]:
-    """The model or the client that the flags of `add_model_arguments` ask for."""
-    if args.url is None:
-        bundle = Bundle(args.model or starter(kind))
-        if bundle.kind != kind:
-            raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
+    """That bundle's model, or a client of that server."""
+    if bundle := chosen_bundle(args, kind):
         yield load(bundle.path, args.engine)
-        return
-    if args.engine != "auto":
-        raise InputError("a server runs its own engine: leave out --engine or --url")
-    with connect(args) as client:
-        yield client
+    else:
+        with connect(args) as client:
+            yield client

@@ -15,6 +15,7 @@ from utterly_runtime.readers.files import STDIN
 from utterly_runtime.readers.folders import is_read_in_a_folder
 
 STDOUT = Path("-")
+REPORT_SUFFIXES = (".html", ".htm")
 
 
 def is_a_stream(path: Path | None) -> bool:
@@ -22,6 +23,10 @@ def is_a_stream(path: Path | None) -> bool:
     return (
         path is None or path == STDOUT or (path.exists() and not (path.is_file() or path.is_dir()))
     )
+
+
+def is_a_report(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in REPORT_SUFFIXES
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

@@ -11,15 +11,14 @@ from typing import Any
 from rich.console import RenderableType
 
 from utterly import inference
-from utterly.archives.encodings import Encoding, encoding_for
+from utterly.archives.encodings import Encoding, check_form, encoding_for
 from utterly.archives.journal import Journal
 from utterly.archives.progress import progress_bar
 from utterly.archives.tally import Tally
 from utterly.input_arguments import FILES_HELP, add_input_arguments, input_paths
-from utterly.output import check_output, is_a_stream, open_output
+from utterly.output import check_output, is_a_report, is_a_stream, open_output
 from utterly.reports.limits import within_report_limits
-from utterly.starters import starter
-from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
 from utterly_runtime.readers.folders import check_paths, total_bytes
 from utterly_runtime.readers.reader import Found, Reader
@@ -54,17 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     add_input_arguments(parser, kind, labelled=False)
 
 
-def bundle_of(args: argparse.Namespace, kind: Kind) -> Bundle | None:
-    """None where a server runs the model."""
-    return None if args.url else Bundle(args.model or starter(kind))
-
-
 def run(args: argparse.Namespace, job: Job) -> int:
     check_paths(args.files)
+    check_form(args)
     tally = Tally(job.kind)
-    is_report = args.output and args.output.suffix.lower() in (".html", ".htm") and not args.json
     records = tally.good(job.reader.read(args.files))
-    if is_report:
+    if is_a_report(args.output):
         _write_report(args, job, records, tally)
     else:
         write = _write_stream if is_a_stream(args.output) else _write_archive
@@ -88,7 +82,7 @@ def _write_stream(
 def _write_archive(
     args: argparse.Namespace, job: Job, records: Iterator[Found[Any]], tally: Tally, way: Encoding
 ) -> None:
-    bundle = bundle_of(args, job.kind)
+    bundle = inference.chosen_bundle(args, job.kind)
     model_name = f"{bundle.fingerprint} {args.engine}" if bundle else "a server"
     run_name = f"{model_name} {way.name} {job.settings}"
     with (

@@ -11,6 +11,7 @@ from tests.ticket_bundles import random_ticket_bundle
 from utterly.verification.agreement import MismatchError
 from utterly.verification.calls import probe_calls, verify_calls
 from utterly_runtime.bundle import write_bundle
+from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.settings import TicketSettings
 
 
@@ -43,6 +44,11 @@ def test_files_are_read_as_analyze_and_route_read_them(
     assert "on 2 records" in capsys.readouterr().out
     assert verify(server, ticket_bundle, flags=flags) == 1
     assert "--speaker-column has no use with tickets" in capsys.readouterr().err
+
+
+def test_a_file_with_nothing_said_verifies_nothing(client, call_bundle):
+    with pytest.raises(InputError, match="nothing was verified"):
+        list(verify_calls(client, call_bundle, [], None))
 
 
 def test_another_bundle_fails(server, next_call_bundle, ticket_bundle, tmp_path, capsys):

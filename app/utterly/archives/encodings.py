@@ -10,6 +10,8 @@ from typing import Any, TextIO
 from rich.console import RenderableType
 
 from utterly.archives import csv_rows, parquet
+from utterly.arguments import refuse_flags
+from utterly.output import REPORT_SUFFIXES, is_a_stream
 from utterly.terminal import console, json_line
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
@@ -93,22 +95,32 @@ class _Parquet(Encoding):
         return spare
 
 
+def check_form(args: argparse.Namespace) -> None:
+    """Refuses an output that cannot be written, and the flags that its form has no use for."""
+    suffix, gzipped = _form(args.output)
+    if suffix in _NOT_WRITTEN or (gzipped and suffix in (".parquet", *REPORT_SUFFIXES)):
+        raise InputError(f"cannot write {args.output}: end it in .jsonl, .csv, .parquet or .html")
+    if suffix in (".csv", ".parquet", *REPORT_SUFFIXES):
+        refuse_flags(args, ["json"], f"does not go with {args.output}: leave one out")
+    if suffix != ".csv":
+        refuse_flags(args, ["rows"], "is for CSV: add -o OUT.csv")
+    if suffix in REPORT_SUFFIXES or is_a_stream(args.output):
+        refuse_flags(args, ["restart"], "has no use here, as this output is never resumed")
+
+
 def encoding_for(
     args: argparse.Namespace, kind: Kind, show: Callable[[Any], RenderableType]
 ) -> Encoding:
-    suffix = format_suffix(args.output) if args.output else ""
-    gzipped = bool(args.output and args.output.suffix.lower() == ".gz")
-    rows = getattr(args, "rows", None)
-    if suffix in _NOT_WRITTEN or (gzipped and suffix in (".parquet", ".html")):
-        raise InputError(f"cannot write {args.output}: end it in .jsonl, .csv, .parquet or .html")
-    if args.json and suffix in (".csv", ".parquet", ".html", ".htm"):
-        raise InputError(f"--json does not go with {args.output}: leave one out")
-    if rows and suffix != ".csv":
-        raise InputError("--rows is for CSV: add -o OUT.csv")
+    suffix, gzipped = _form(args.output)
     if suffix == ".csv":
-        return _Csv(rows or kind, gzipped=gzipped)
+        return _Csv(getattr(args, "rows", None) or kind, gzipped=gzipped)
     if suffix == ".parquet":
         return _Parquet(kind)
     if args.json or suffix in _JSON_LINES:
         return Encoding("jsonl", gzipped=gzipped)
     return _Table(show, gzipped=gzipped)
+
+
+def _form(output: Path | None) -> tuple[str, bool]:
+    """Its format's suffix, and whether it is gzipped."""
+    return (format_suffix(output), output.suffix.lower() == ".gz") if output else ("", False)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from utterly import scoring
 from utterly.clock import start_times
+from utterly.inference import chosen_bundle
 from utterly.input_arguments import call_reader
 from utterly.reports.calls import calls_page
 from utterly.terminal import plain, table
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    bundle = scoring.bundle_of(args, "calls")
+    bundle = chosen_bundle(args, "calls")
     roles = bundle.settings("calls", CallSettings).roles.tokens if bundle else ()
     report = partial(calls_page, has_words=bundle is not None)
     job = scoring.Job("calls", call_reader(args, roles), _analyze, show_call, _explain, report)

@@ -80,7 +80,10 @@ def _summarise(args: argparse.Namespace, tally: Tally) -> list[tuple[Path, Kind,
                     own[kind].add(found)
                     tally.labelled += 1
         summaries += [(path, kind, summary) for kind, summary in own.items() if summary.count]
-    for kind in {kind for _, kind, _ in summaries}:
+    kinds = sorted({kind for _, kind, _ in summaries})
+    if len(kinds) == 1:
+        refuse_other_flags(args, kinds[0])
+    for kind in kinds:
         reader_of(kind).finish()
     return summaries
 

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
+from utterly.arguments import refuse_flags
 from utterly.baseline_arguments import add_baseline_arguments, check_baseline_arguments
 from utterly.commands import eval_calls, eval_tickets
 from utterly.inference import add_engine_argument
 from utterly.input_arguments import FILES_HELP, add_input_arguments, input_paths, refuse_other_flags
-from utterly.output import check_output
+from utterly.output import check_output, is_a_report
 from utterly.starters import starter
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.errors import InputError
@@ -37,11 +38,12 @@ def run(args: argparse.Namespace) -> int:
     bundles = [Bundle(path) for path in args.model or [starter("calls")]]
     refuse_other_flags(args, bundles[0].kind)
     if args.output:
-        if args.output.suffix.lower() not in (".html", ".htm"):
+        if not is_a_report(args.output):
             raise InputError("-o writes a report: end its name in .html, or use --json")
         check_output(args.output, input_paths(args))
     if all(bundle.kind == "tickets" for bundle in bundles):
         return eval_tickets.run(args, bundles)
     if len(bundles) > 1:
         raise InputError("only ticket models are compared side by side: give one --model")
+    refuse_flags(args, ["plot"], "has no use with calls: leave it out")
     return eval_calls.run(args, bundles[0])

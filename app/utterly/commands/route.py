@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Group
 
 from utterly import scoring
+from utterly.inference import chosen_bundle
 from utterly.input_arguments import ticket_reader
 from utterly.reports.tickets import tickets_page
 from utterly.terminal import plain, table
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    bundle = scoring.bundle_of(args, "tickets")
+    bundle = chosen_bundle(args, "tickets")
     settings = bundle.settings("tickets", TicketSettings) if bundle else None
     articles = None
     if args.articles:

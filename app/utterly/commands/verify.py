@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from utterly.arguments import positive_number
+from utterly.arguments import positive_number, refuse_flags
 from utterly.connection import add_connection_arguments, connect
 from utterly.input_arguments import (
     add_input_arguments,
@@ -44,12 +44,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tolerance", type=positive_number, metavar="X", help=f"of a score (default: {defaults})"
     )
     add_connection_arguments(parser)
+    _add_input_arguments(parser)
+
+
+def _add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser, "calls", "tickets", labelled=False)
+
+
+def _input_flags() -> list[str]:
+    _add_input_arguments(alone := argparse.ArgumentParser())
+    return list(vars(alone.parse_args([])))
 
 
 def run(args: argparse.Namespace) -> int:
     bundles = [Bundle(path) for path in args.model or map(starter, get_args(Kind))]
-    if args.files and len(bundles) > 1:
+    if not args.files:
+        refuse_flags(args, _input_flags(), "says how to read a FILE: name one, or leave it out")
+    elif len(bundles) > 1:
         raise InputError("a FILE goes to one model: name its bundle with one --model")
     with connect(args) as client:
         for bundle in bundles:
@@ -62,7 +73,9 @@ def _verify(client: Client, bundle: Bundle, args: argparse.Namespace) -> Iterato
     refuse_other_flags(args, bundle.kind)
     if bundle.kind == "calls":
         calls = call_reader(args).records(args.files) if args.files else probe_calls()
-        return verify_calls(client, bundle, calls, args.tolerance)
-    reader = ticket_reader(args, bundle.settings("tickets", TicketSettings))
-    tickets = reader.records(args.files) if args.files else probe_tickets(bundle)
-    return verify_tickets(client, bundle, tickets, args.tolerance)
+        yield from verify_calls(client, bundle, calls, args.tolerance)
+    else:
+        reader = ticket_reader(args, bundle.settings("tickets", TicketSettings))
+        tickets = reader.records(args.files) if args.files else probe_tickets(bundle)
+        yield from verify_tickets(client, bundle, tickets, args.tolerance)
+        reader.finish()

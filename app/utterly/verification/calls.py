@@ -14,6 +14,7 @@ from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import Call, CallResult, Utterance, UtteranceResult
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.engine import Precision
+from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.state import StateFormat
 
@@ -40,7 +41,8 @@ def verify_calls(
         return zip(client.analyze(chunk), model.analyze(chunk), strict=True)
 
     calls = iter(calls)
-    first = next(calls)
+    if (first := next(calls, None)) is None:
+        raise InputError("the input has no call with anything said, so nothing was verified")
     whole = Agreement(wire.CALLS, tolerance)
     for served, own in results_of(both, chain([first], calls)):
         _compare(whole, served, own, model.settings)

@@ -1,6 +1,6 @@
 """A table that goes with the input, such as labels or features, looked up by id."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,9 @@ from utterly_runtime.readers.table import Row, bare_name, tidy, usual_columns
 FILE_COLUMNS = ("file", "filename", "path")
 
 
-def id_of(row: Row, columns: Sequence[str]) -> str | int | None:
+def id_of(cells: Mapping[str, Any], columns: Sequence[str]) -> str | int | None:
     """Several columns are joined by a slash."""
-    parts = [row.cells.get(name) for name in columns]
+    parts = [cells.get(name) for name in columns]
     if not all(isinstance(part, str | int | float | None) for part in parts):
         raise InputError("an id must be a string or a number")
     parts = [int(p) if isinstance(p, float) and p.is_integer() else p for p in parts]

@@ -18,7 +18,12 @@ from utterly_runtime.readers.transcripts import native
 from utterly_runtime.readers.transcripts.columns import CALL_IDS, SPEAKERS, CallColumns
 
 _KNOWN = CallColumns().known | Columns().known
-_ONLY_IN_CALLS = (*SPEAKERS[:1], *SPEAKERS[2:], "utterance", "transcript")
+_IN_TICKETS_TOO = ("role", "ticketid", "contactid")
+_ONLY_IN_CALLS = [
+    name
+    for name in (*SPEAKERS, *CALL_IDS, "utterance", "transcript")
+    if name not in _IN_TICKETS_TOO
+]
 
 
 def kind_of(path: Path, sheet: str | None = None) -> Kind:
@@ -36,7 +41,7 @@ def kind_of(path: Path, sheet: str | None = None) -> Kind:
 
 
 def _is_of_a_call(row: Row) -> bool:
-    if vendor_of(row.cells) or native.recognises(row.cells):
-        return True
-    ids = [id for id in CALL_IDS if id not in ("ticketid", "contactid")]
-    return bool(usual_columns((*_ONLY_IN_CALLS, *ids), row.cells))
+    cells = row.cells
+    return bool(
+        vendor_of(cells) or native.recognises(cells) or usual_columns(_ONLY_IN_CALLS, cells)
+    )

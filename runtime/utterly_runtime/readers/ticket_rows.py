@@ -51,7 +51,7 @@ def _ticket(row: Row, chosen: Chosen, columns: Columns) -> Ticket:
         {
             "text": _text(row, chosen),
             "features": features,
-            "id": id_of(row, chosen.ids),
+            "id": id_of(row.cells, chosen.ids),
             "label": None if label is None else tidy(label) or None,
         }
     )
@@ -69,7 +69,8 @@ def _text(row: Row, chosen: Chosen) -> str:
     if chosen.html in parts and any(not is_subject(n) and n != chosen.html for n in parts):
         del parts[str(chosen.html)]
     subject = next((part for name, part in parts.items() if is_subject(name)), "")
-    own = (
-        p if n == "text" or is_subject(n) else message_text(p, subject) for n, p in parts.items()
+    texts = (
+        part if name == "text" or is_subject(name) else message_text(part, subject)
+        for name, part in parts.items()
     )
-    return "\n".join(filter(None, own))
+    return "\n".join(filter(None, texts))

@@ -43,15 +43,14 @@ class TicketReader(Reader[Ticket]):
         self._options = options = options or TicketOptions()
         columns = options.columns
         self._needs_label = columns.labelled and columns.needs_label
-        self._features = options.features and _by_id(options.features, columns, self.notes)
-        self._labels = options.labels and _by_id(options.labels, columns, self.notes, labels=True)
-        self._columns = replace(columns, needs_label=False) if any(self._tables) else columns
+        self._tables: list[Keyed] = []
+        if options.features:
+            self._tables.append(_by_id(options.features, columns, self.notes))
+        if options.labels:
+            self._tables.append(_by_id(options.labels, columns, self.notes, labels=True))
+        self._columns = replace(columns, needs_label=False) if self._tables else columns
         self._known = columns.known
         self._format = ""
-
-    @property
-    def _tables(self) -> list[Keyed]:
-        return [table for table in (self._features, self._labels) if table]
 
     def finish(self) -> None:
         for table in self._tables:
@@ -103,11 +102,7 @@ class TicketReader(Reader[Ticket]):
                     for name, value in ticket.features.items()
                     if value not in (None, "")
                 }
-                merged = (
-                    ticket.features
-                    if table is self._labels
-                    else {**ticket.features, **features, **own}
-                )
+                merged = {**ticket.features, **features, **own}
                 ticket = replace(ticket, features=merged, label=label or ticket.label)
         if self._needs_label and ticket.label is None:
             mend = "give it one, here or in a table of --labels, or remove it"
@@ -150,5 +145,5 @@ def _by_id(path: Path, columns: Columns, notes: Notes, *, labels: bool = False) 
             raise ticket
         if ticket.id is None or ticket.id in table:
             raise ticket.error("each row needs an id, and one that no other row has")
-        table.add(ticket.id, (dict(ticket.features), ticket.label))
+        table.add(ticket.id, ({} if labels else dict(ticket.features), ticket.label))
     return table

@@ -203,6 +203,13 @@ def test_labels_from_a_table_of_their_own(calls_in, saved, notes, table):
     assert [note.split()[0] + note[-3:] for note in notes] == ["Calls: 1", "Ids: 1"]
 
 
+def test_a_column_named_for_a_table_of_labels_must_be_in_it(calls_in, saved):
+    labels = saved("id,topic,outcome\na,x,y\n", "labels")
+    assert calls_in(CLEAN, labels=labels, columns={"call_label": "Outcome"})[0].labels == ("y",)
+    with pytest.raises(InputError, match="no column 'outcom': check --call-label-column"):
+        calls_in(CLEAN, labels=labels, columns={"call_label": "outcom"})
+
+
 def test_a_table_of_labels_may_name_files_and_utterances(calls_in, saved):
     labels = saved("file,utterance,label\nmon.txt,,x\nmon.txt,2,y\n", "labels")
     (call,) = calls_in("Agent: a\nCustomer: b", "mon.txt", labels=labels)

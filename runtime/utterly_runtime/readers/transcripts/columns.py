@@ -14,7 +14,6 @@ from utterly_runtime.calls.roles import UNKNOWN
 from utterly_runtime.errors import InputError
 from utterly_runtime.readers.keyed import FILE_COLUMNS, id_of
 from utterly_runtime.readers.table import (
-    Row,
     bare_name,
     named_column,
     tidy,
@@ -87,7 +86,7 @@ class Chosen:
             UNKNOWN if speaker in (None, "") else str(speaker).removesuffix(".0"),
             "" if text is None else str(text),
             labels_in(cells.get(self.label or "")),
-            id_of(Row("", {"id": cells[id]}), ["id"]) if id else None,
+            id_of(cells, [id]) if id else None,
             _time(cells, self.start),
             _time(cells, self.end),
         )

@@ -10,7 +10,7 @@ from utterly_runtime.readers.files import place
 from utterly_runtime.readers.keyed import Keyed, id_of, key_columns
 from utterly_runtime.readers.reader import Notes
 from utterly_runtime.readers.rows import every_row
-from utterly_runtime.readers.table import Row, bare_name, usual_column, usual_columns
+from utterly_runtime.readers.table import Row, bare_name, named_column, usual_column, usual_columns
 from utterly_runtime.readers.transcripts.columns import (
     CALL_IDS,
     CALL_LABELS,
@@ -31,11 +31,12 @@ class LabelTable:
     def __init__(self, path: Path, columns: CallColumns, notes: Notes) -> None:
         self._keyed = Keyed(path, "Calls")
         self._named = columns.call_label or columns.label
+        self._flag = "--call-label-column" if columns.call_label else "--label-column"
         known = {*columns.known, *_LABELS}
         for row in every_row(path, known, notes):
             try:
                 keys = key_columns(row, columns.ids, ("callid", "id", *CALL_IDS))
-                if (id := id_of(row, keys)) is None:
+                if (id := id_of(row.cells, keys)) is None:
                     raise InputError("the row has no id")
                 self._keyed.add(id, (row.place, _utterance(row), self._labels(row, keys)))
             except InputError as error:
@@ -63,9 +64,9 @@ class LabelTable:
         self._keyed.finish(notes)
 
     def _labels(self, row: Row, keys: list[str]) -> tuple[str, ...]:
-        named = usual_columns([bare_name(self._named or "")], row.cells) if self._named else []
-        column = named[0] if named else usual_column(_LABELS, row.cells, "--call-label-column")
-        if column:
+        if self._named:
+            return labels_in(row.cells[named_column(self._named, row.cells, self._flag)]) or ()
+        if column := usual_column(_LABELS, row.cells, "--call-label-column"):
             return labels_in(row.cells[column]) or ()
         others = {*keys, *usual_columns(_UTTERANCES, row.cells)}
         marks = {n: _MARKS.get(str(v).casefold()) for n, v in row.cells.items() if n not in others}
@@ -79,6 +80,6 @@ class LabelTable:
 
 def _utterance(row: Row) -> tuple[str, str] | None:
     for column in usual_columns(_UTTERANCES, row.cells):
-        if (id := id_of(row, [column])) is not None:
+        if (id := id_of(row.cells, [column])) is not None:
             return bare_name(column), str(id)
     return None

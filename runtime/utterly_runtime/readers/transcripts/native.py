@@ -7,7 +7,7 @@ import msgspec
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
 from utterly_runtime.readers.keyed import id_of
-from utterly_runtime.readers.table import Row, named_column, tidy, usual_columns
+from utterly_runtime.readers.table import named_column, tidy, usual_columns
 from utterly_runtime.readers.transcripts.columns import CALL_IDS, CallColumns, labels_in
 from utterly_runtime.readers.transcripts.segments import Document, call_of
 
@@ -28,7 +28,7 @@ def read(document: Document, columns: CallColumns = _USUAL) -> Call:
     if key is None:
         raise InputError("not a valid call: `utterances` must be a list")
     named = [named_column(name, document, "--id-column") for name in columns.ids]
-    id = id_of(Row("", dict(document)), named or usual_columns(("id", *CALL_IDS), document)[:1])
+    id = id_of(document, named or usual_columns(("id", *CALL_IDS), document)[:1])
     if columns.call_label:
         labels = labels_in(
             document[named_column(columns.call_label, document, "--call-label-column")]

@@ -82,7 +82,7 @@ def typed_utterances(
     is_mapped: Callable[[str], bool] = lambda name: False,
     on_titles: Callable[[], None] | None = None,
 ) -> list[Utterance]:
-    """None if no line has a speaker. Lines above the first that has go to `on_titles`, if given."""
+    """Empty if no line has a speaker. Given `on_titles`, lines above the first are left out."""
     lines = split_lines(text)
     speakers = speakers_among((line.name for line in lines), is_mapped)
     if not speakers:

@@ -49,12 +49,12 @@ class Speakers:
 
     def assign(self, call: Call) -> Call:
         """A speaker with no known role keeps their name, and the model reads them as of none."""
-        names = {said.speaker: said.speaker for said in call.utterances}
+        names = dict.fromkeys(said.speaker for said in call.utterances)
         roles = {name: self._role(name[:_LONGEST]) for name in names}
         renamed = {name: role or tidy(name) or UNKNOWN for name, role in roles.items()}
         if strangers := [renamed[name] for name, role in roles.items() if role is None]:
             self._notes.say(_assumption(strangers), topic="speakers")
-        if renamed == names:
+        if all(new == name for name, new in renamed.items()):
             return call
         said = (replace(own, speaker=renamed[own.speaker]) for own in call.utterances)
         return replace(call, utterances=tuple(said))

@@ -50,7 +50,7 @@ class TableCalls:
     def add(self, row: Row, chosen: Chosen) -> None:
         self._chosen = chosen
         ids = chosen.call_ids or tuple(filter(None, [chosen.bare_id]))
-        if (id := id_of(row, ids)) is None and ids:
+        if (id := id_of(row.cells, ids)) is None and ids:
             raise InputError(f"{ids[0]!r} is empty: give every row the id of its call")
         if isinstance(id, str) and any(map(_SHORTENED.fullmatch, id.split("/"))):
             raise InputError(

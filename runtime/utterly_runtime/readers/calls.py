@@ -155,8 +155,8 @@ class CallReader(Reader[Call]):
                     yield row.place, format, partial(native.read, row.cells, self._columns)
                 elif error := self._add_row(table, row):
                     yield error
-            waiting = chain(_events(events), _table(table, format))
-            for done, reading in enumerate(waiting):
+            tabled = ((where, format, read) for where, read in table.calls())
+            for done, reading in enumerate(chain(_events(events), tabled)):
                 source.share_done = done / (rows.keys + events.keys)
                 yield reading
 
@@ -198,12 +198,6 @@ def _events(events: Spool) -> Iterator[_Reading]:
         where, first = next(stored)
         own = chain([first], (event for _, event in stored))
         yield where, format, partial(EVENTS[format].read_all, own, id)
-
-
-def _table(table: TableCalls, format: str) -> Iterator[_Reading]:
-    for _, rows in table.groups():
-        first = next(rest := iter(rows))
-        yield first[0], format, partial(table.call, chain([first], rest))
 
 
 def _names(source: Source, name: str | None) -> list[str | None]:

@@ -56,6 +56,7 @@ _ENDS = ("end", "endtime", "endoffset", "stop")
 _UNITS = {"ms": 1, "millis": 1, "milliseconds": 1} | dict.fromkeys(
     ("s", "sec", "secs", "seconds", ""), 1000
 )
+_ENDS_IN_A_UNIT = re.compile(r"(?:[\W_]s|ms|millis|secs?|seconds)\W*$", re.IGNORECASE)
 _ORDERS = ("turn", "turnnumber", "turnindex", "utteranceindex", "sequence", "seq", "position")
 _UTTERANCE_IDS = ("utteranceid", "turnid", "messageid", "segmentid")
 _LABELS = ("labels", "label", "utterancelabels", "utterancelabel", "intent", "act", "dialogact")
@@ -90,6 +91,12 @@ class Chosen:
             _time(cells, self.start),
             _time(cells, self.end),
         )
+
+    def written_times(self, cells: Mapping[str, Any]) -> tuple[object, object]:
+        """The cells of the start and the end, unless a column's name says what they mean."""
+        if self.start is None or _ENDS_IN_A_UNIT.search(self.start):
+            return None, None
+        return cells[self.start], cells.get(self.end or "")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Calls from a table with a row for each utterance, whose calls' rows may come in any order."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
+from functools import partial
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -15,15 +17,16 @@ from utterly_runtime.readers.spool import Spool
 from utterly_runtime.readers.table import Row
 from utterly_runtime.readers.transcripts.columns import CallColumns, Chosen, labels_in
 from utterly_runtime.readers.transcripts.plain_text import typed_utterances
-from utterly_runtime.readers.transcripts.segments import call_of, in_time_order
+from utterly_runtime.readers.transcripts.row_times import (
+    Written,
+    in_certain_order,
+    with_serial_dates,
+)
+from utterly_runtime.readers.transcripts.segments import call_of
 from utterly_runtime.readers.transcripts.times import typed_time
 
-_DAY_MS = 24 * 3_600_000
-_WRAPPED_SPAN_MS = 10 * 3_600_000  # longer than a call, and shorter than from 1:00 to 12:59
 _SHORTENED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-9]\d")  # as Excel saves 12 digits or more
 _as_tuple = attrgetter(*(field.name for field in fields(Utterance)))
-
-Group = tuple[str, Iterable[Any]]
 
 
 class _Kept(NamedTuple):
@@ -32,6 +35,7 @@ class _Kept(NamedTuple):
     call_labels: tuple[str, ...] | None
     order: int | None
     day: str
+    written: Written
     utterance: tuple[Any, ...]
 
 
@@ -75,13 +79,19 @@ class TableCalls:
         # With no speakers and no id, each row is a whole call, unless it has a time in one.
         whole = id is None and not (chosen.speaker or chosen.start)
         key = str(self._rows) if whole else "" if id is None else str(id)
-        self._spool.add(key, (row.place, id, labels, order, day, _as_tuple(said)))
+        written = chosen.written_times(row.cells)
+        self._spool.add(key, (row.place, id, labels, order, day, written, _as_tuple(said)))
 
-    def groups(self) -> Iterator[Group]:
+    def calls(self) -> Iterator[tuple[str, Callable[[], Call]]]:
+        """Each call's place, and the way to the call, which may fail without ending the rest."""
+        groups: Iterable[Iterator[_Kept]] = (
+            map(_Kept._make, stored) for _, stored in self._spool.groups()
+        )
         if self._is_one_call:
-            yield "", (self._with_own_id(row) for _, rows in self._spool.groups() for row in rows)
-        else:
-            yield from self._spool.groups()
+            groups = [map(_with_own_id, chain.from_iterable(groups))]
+        for rows in groups:
+            first = next(rows)
+            yield first.place, partial(self._call, chain([first], rows))
 
     @property
     def _is_one_call(self) -> bool:
@@ -91,11 +101,13 @@ class TableCalls:
             return False
         return chosen.bare_id is None or self._spool.keys == self._rows > 1
 
-    def call(self, stored: Iterable[Any]) -> Call:
-        rows = _within_limits(map(_Kept._make, stored))
-        if all(row.order is not None for row in rows):
+    def _call(self, kept: Iterable[_Kept]) -> Call:
+        rows = _within_limits(kept)
+        if are_numbered := all(row.order is not None for row in rows):
             rows.sort(key=lambda row: row.order or 0)
-        said = [Utterance(*row.utterance) for row in rows]
+        say = partial(self._notes.say, where=rows[0].place)
+        written = [row.written for row in rows]
+        said = with_serial_dates([Utterance(*row.utterance) for row in rows], written, say)
         given = [row.call_labels for row in rows if row.call_labels is not None]
         labels = tuple(dict.fromkeys(name for own in given for name in own)) if given else None
         if self._is_one_call:
@@ -104,8 +116,9 @@ class TableCalls:
             labels, said = said[0].labels, [replace(own, labels=None) for own in said]
         if self._chosen and not self._chosen.speaker and len(said) == 1:
             said = typed_utterances(said[0].text.splitlines()) or said
-        elif rows[0].order is None and _has_sound_times(said, {row.day for row in rows}):
-            said = in_time_order(said)
+        elif not are_numbered:
+            one_day = len({row.day for row in rows}) == 1
+            said = in_certain_order(said, written, one_day=one_day, say=say)
         return call_of(said, rows[0].call_id, labels)
 
     def _labels_are_the_calls(self, said: list[Utterance]) -> bool:
@@ -120,12 +133,11 @@ class TableCalls:
         )
         return True
 
-    @staticmethod
-    def _with_own_id(stored: Any) -> _Kept:
-        row = _Kept._make(stored)
-        said = Utterance(*row.utterance)
-        own = replace(said, id=row.call_id if said.id is None else said.id)
-        return row._replace(call_id=None, utterance=_as_tuple(own))
+
+def _with_own_id(row: _Kept) -> _Kept:
+    said = Utterance(*row.utterance)
+    own = replace(said, id=row.call_id if said.id is None else said.id)
+    return row._replace(call_id=None, utterance=_as_tuple(own))
 
 
 def _within_limits(rows: Iterable[_Kept]) -> list[_Kept]:
@@ -139,12 +151,3 @@ def _within_limits(rows: Iterable[_Kept]) -> list[_Kept]:
                 f"{MOST_UTTERANCES:,} utterances: is --id-column right?"
             )
     return kept
-
-
-def _has_sound_times(said: list[Utterance], days: set[str]) -> bool:
-    """Times of day that wrap around the clock, or are of several days, would sort wrongly."""
-    times = [own.start_ms for own in said if own.start_ms is not None]
-    if len(times) < len(said):
-        return False
-    are_dated = min(times) > _DAY_MS
-    return are_dated or (len(days) == 1 and max(times) - min(times) < _WRAPPED_SPAN_MS)

@@ -45,6 +45,12 @@ def typed_time(value: object, unit_ms: float = 1000) -> int | None:
     return _from_clock(text) if _CLOCK.fullmatch(text) else _from_date(text.removesuffix(" UTC"))
 
 
+def has_two_parts(value: object) -> bool:
+    """As 23:59 has. It is read as m:ss, though it could be h:mm."""
+    clock = _CLOCK.fullmatch(str(value).strip())
+    return clock is not None and clock[1] is None and clock[4] is None
+
+
 def _from_clock(text: str) -> int | None:
     if clock := _CLOCK.fullmatch(text):
         hours, minutes, seconds = (float((n or "0").replace(",", ".")) for n in clock.groups()[:3])

@@ -1,6 +1,5 @@
 """Excel workbooks, a row at a time."""
 
-import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from datetime import date, time, timedelta
@@ -15,12 +14,15 @@ from utterly_runtime.readers.table import (
     ROWS_BEFORE_HEADER,
     TITLES_PASSED_OVER,
     Row,
+    bare_name,
     column_name,
     header_rank,
     rows_under_header,
 )
+from utterly_runtime.readers.workbook import UNCOMPUTED, Uncomputed, Workbook
 
 _MOST_ROWS = 2**20  # Excel's own
+_NO_VALUE = "a formula with no saved value: open the workbook in a spreadsheet and save it"
 
 _Record = tuple[str, list[Any]]
 
@@ -31,38 +33,36 @@ def xlsx_rows(
     """The rows of the sheet named, or of the first whose header is best known."""
     with source.seekable() as file:
         try:
-            yield from rows_under_header(_table(_open(file, source), source, known, notes, sheet))
+            _check_size(file, source)
+            table = _table(Workbook(file), source, known, notes, sheet)
+            yield from _without_formulas(rows_under_header(table), known, notes)
         except InputError:
             raise
         except Exception:  # openpyxl passes on whatever a damaged part raises
             raise source.error("not an xlsx workbook, or a damaged one (unpack a zip)") from None
 
 
-def _open(file: IO[bytes], source: Source) -> Any:
-    import openpyxl  # it takes 0.2 s
-
+def _check_size(file: IO[bytes], source: Source) -> None:
     with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
     if any(expands_too_much(part.compress_size, part.file_size) for part in parts):
         raise source.error(EXPANDS_TOO_MUCH)
     if sum(part.file_size for part in parts) > LARGEST_WORKBOOK:
         raise source.error(f"over the limit of {LARGEST_WORKBOOK:,} bytes unpacked: save it as CSV")
-    warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions that it skips
-    return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
 def _table(
-    workbook: Any, source: Source, known: Collection[str], notes: Notes, name: str | None
+    book: Workbook, source: Source, known: Collection[str], notes: Notes, name: str | None
 ) -> Iterator[_Record]:
     if name is None:
-        sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+        sheets = [sheet for sheet in book.sheets if sheet.sheet_state == "visible"]
     else:
-        sheets = [s for s in workbook.worksheets if column_name(s.title) == column_name(name)]
+        sheets = [s for s in book.sheets if column_name(s.title) == column_name(name)]
         if not sheets:
             raise source.error(f"there is no sheet {name!r}: check --sheet")
     candidates = []
     for sheet in sheets:
-        records = _records(sheet, source)
+        records = _records(book, sheet.title, source)
         if head := list(islice(records, ROWS_BEFORE_HEADER)):
             ranks = [header_rank(cells, known) for _, cells in head]
             candidates.append((max(ranks), ranks.index(max(ranks)), head, records, sheet.title))
@@ -70,15 +70,17 @@ def _table(
         return iter(())
     _, above, head, records, title = max(candidates, key=lambda candidate: candidate[0])
     if len(candidates) > 1:
-        notes.say(f"only the sheet {title!r} is read: name another with --sheet", str(source.path))
+        mend = "save another as a file of its own or, for calls or tickets, name it with --sheet"
+        notes.say(f"only the sheet {title!r} is read: {mend}", place(source.path))
+    if UNCOMPUTED in head[above][1]:
+        raise InputError(f"{head[above][0]}: the header has {_NO_VALUE}")
     if above:
         notes.say(TITLES_PASSED_OVER, head[above][0])
     return chain(head[above:], records)
 
 
-def _records(sheet: Any, source: Source) -> Iterator[_Record]:
-    sheet.reset_dimensions()  # some writers state them wrongly, which would cut rows off
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+def _records(book: Workbook, title: str, source: Source) -> Iterator[_Record]:
+    for number, values in enumerate(book.rows(title), 1):
         if number > _MOST_ROWS:
             raise source.error(f"over the limit of {_MOST_ROWS:,} rows")
         cells = [_cell(value) for value in values]
@@ -86,8 +88,29 @@ def _records(sheet: Any, source: Source) -> Iterator[_Record]:
             yield f"{place(source.path)}, row {number}", cells
 
 
-def _cell(value: object) -> str | float:
+def _without_formulas(
+    rows: Iterator[Row | InputError], known: Collection[str], notes: Notes
+) -> Iterator[Row | InputError]:
+    """A formula with no value costs its row only in a column that is known to matter."""
+    for row in rows:
+        if isinstance(row, InputError) or UNCOMPUTED not in row.cells.values():
+            yield row
+            continue
+        columns = [name for name, cell in row.cells.items() if cell is UNCOMPUTED]
+        if needed := [name for name in columns if bare_name(name) in known]:
+            yield InputError(f"{row.place}: {needed[0]!r} has {_NO_VALUE}")
+            continue
+        for name in columns:
+            notes.say(f"{name!r} is read as empty where it has {_NO_VALUE}", row.place)
+        row.cells.update(dict.fromkeys(columns, ""))
+        if any(cell != "" for cell in row.cells.values()):
+            yield row
+
+
+def _cell(value: object) -> str | float | Uncomputed:
     """As CSV would hold it, but for a fraction, whose decimal mark must not be guessed at."""
+    if isinstance(value, Uncomputed):
+        return value
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else value
     if isinstance(value, timedelta):

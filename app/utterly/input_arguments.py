@@ -10,6 +10,7 @@ from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
 from utterly_runtime.readers.calls import CALL_FORMATS, CallOptions, CallReader
 from utterly_runtime.readers.reader import Reader
+from utterly_runtime.readers.recognition import may_have_sheets
 from utterly_runtime.readers.ticket_columns import Columns
 from utterly_runtime.readers.tickets import TICKET_FORMATS, TicketOptions, TicketReader
 from utterly_runtime.readers.transcripts.columns import CallColumns
@@ -73,7 +74,7 @@ def call_reader(args: argparse.Namespace, model_roles: Collection[str] = ()) -> 
         getattr(args, "call_label_column", None),
     )
     options = CallOptions(
-        args.format, args.sheet, columns, args.roles, getattr(args, "labels", None)
+        args.format, _sheet(args), columns, args.roles, getattr(args, "labels", None)
     )
     return CallReader(options, note, model_roles)
 
@@ -97,8 +98,20 @@ def ticket_reader(
     )
     labels = getattr(args, "labels", None)
     return TicketReader(
-        TicketOptions(args.format, args.sheet, columns, args.features, labels), note
+        TicketOptions(args.format, _sheet(args), columns, args.features, labels), note
     )
+
+
+def _sheet(args: argparse.Namespace) -> str | None:
+    """Checked before anything is read, against all the calls or tickets that a command reads."""
+    sheet: str | None = args.sheet
+    splits = filter(None, (getattr(args, name, None) for name in ("valid", "baseline")))
+    paths = [*getattr(args, "files", ()), *getattr(args, "train", ()), *splits]
+    if sheet is not None and not may_have_sheets(paths):
+        raise InputError(
+            "--sheet has no use, as no calls or tickets are in a workbook: leave it out"
+        )
+    return sheet
 
 
 def read_splits(reader: Reader[Record], *splits: Sequence[Path]) -> list[list[Record]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from utterly_runtime.errors import InputError
 from utterly_runtime.readers.delimited import delimited_rows
-from utterly_runtime.readers.files import Source, open_source
+from utterly_runtime.readers.files import Source, open_source, place
 from utterly_runtime.readers.json_objects import json_objects
 from utterly_runtime.readers.parquet import parquet_rows
 from utterly_runtime.readers.reader import Notes
@@ -20,10 +20,12 @@ def rows_of(
     source: Source, format: str, known: Collection[str], notes: Notes, sheet: str | None = None
 ) -> Iterator[Row | InputError]:
     """`known` holds the bare names that a header can be told by."""
-    if format == "parquet":
-        return parquet_rows(source)
     if format == "xlsx":
         return xlsx_rows(source, known, notes, sheet)
+    if sheet is not None:
+        notes.say("read whole, as --sheet applies only to xlsx workbooks", place(source.path))
+    if format == "parquet":
+        return parquet_rows(source)
     if format in ("json", "jsonl"):
         return json_objects(source, one_a_line=format == "jsonl")
     return delimited_rows(source, known, notes)

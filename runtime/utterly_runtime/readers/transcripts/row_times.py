@@ -67,7 +67,7 @@ def in_certain_order(
     return in_time_order(said)
 
 
-def _may_wrap_as_hours(times: list[int]) -> bool:
+def _may_wrap_as_hours(times: Sequence[float]) -> bool:
     """A long call in m:ss spans as much, but it neither starts again once nor is mostly silence."""
     span = max(times) - min(times)
     if 60 * span < _WRAPPED_SPAN_MS:

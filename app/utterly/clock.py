@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from utterly_runtime.calls.records import UtteranceResult
 
 _A_WEEK_MS = 7 * 24 * 3_600_000
+_MS_A_WORD = 400
 
 
 def origin(utterances: Sequence[UtteranceResult]) -> float:
@@ -22,3 +23,8 @@ def clock(milliseconds: float) -> str:
 def start_times(utterances: Sequence[UtteranceResult]) -> list[str]:
     zero = origin(utterances)
     return ["" if said.start_ms is None else clock(said.start_ms - zero) for said in utterances]
+
+
+def speaking_ms(text: str) -> int:
+    """How long it takes to say, for an utterance with no times."""
+    return _MS_A_WORD * len(text.split())

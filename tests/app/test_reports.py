@@ -1,6 +1,8 @@
 """The reports, as headless Chromium lays them out."""
 
 import json
+import re
+from collections import Counter
 from dataclasses import replace
 from shutil import which
 
@@ -12,8 +14,10 @@ from tests.labelled_calls import write_calls
 from tests.ticket_bundles import TOPICS, random_ticket_bundle
 from utterly.cli import main
 from utterly.reports import limits
-from utterly_runtime.calls.evidence import explain
-from utterly_runtime.calls.records import Call, Utterance
+from utterly.reports.calls import calls_page
+from utterly.reports.colours import colours_for
+from utterly_runtime.calls.evidence import Explained, explain
+from utterly_runtime.calls.records import Call, CallResult, Utterance, UtteranceResult
 
 MARKUP = '"><script>document.title=1</script><img src=x onerror=alert(1)> &amp;'
 
@@ -80,6 +84,22 @@ def test_a_call_has_its_labels_its_time_line_and_its_words(report, bundle, tmp_p
     assert third["width"] / whole["width"] == pytest.approx(0.25, abs=0.01)
     block.click()
     assert texts(page, "tr:target td.said") == [said[2].text]
+
+
+def test_a_label_has_one_colour_all_over_the_page():
+    def call(label, *heard):
+        said = tuple(UtteranceResult("agent", "yes", (own,), {own: 0.9}) for own in heard)
+        return Explained(CallResult(None, 2, (label,), {label: 0.9}, said), {}, [{}] * len(said))
+
+    page = calls_page([call("bill", "hi", "bye"), call("card", "bye", "hi")], has_words=False)
+    chips = Counter(re.findall(r'"chip (c\d)"><bdi>(\w+)', page))
+    assert chips == {("c0", "hi"): 2, ("c1", "bye"): 2, ("c2", "bill"): 2, ("c3", "card"): 2}
+
+
+def test_labels_that_meet_differ_in_colour_even_where_colours_run_out():
+    records = [["greeting", f"topic {number}", f"act {number % 12}"] for number in range(40)]
+    colours = colours_for(records)
+    assert {len({colours[label] for label in labels}) for labels in records} == {3}
 
 
 def test_users_text_stays_text(report, bundle, tmp_path):

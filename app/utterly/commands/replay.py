@@ -13,6 +13,7 @@ from rich.text import Text
 
 from utterly import inference
 from utterly.arguments import positive_number
+from utterly.clock import speaking_ms
 from utterly.commands.analyze import show_labels
 from utterly.input_arguments import FILES_HELP, add_input_arguments, call_reader
 from utterly.terminal import console, json_line, plain
@@ -21,7 +22,6 @@ from utterly_runtime.errors import InputError
 from utterly_runtime.live.call import LiveCall
 from utterly_runtime.live.records import LabelChange
 
-_SPOKEN_WORDS_A_SECOND = 2.5
 _SPEED_IN_A_TERMINAL = 4.0
 _LONGEST_PAUSE = 20.0  # seconds of the call: nobody wants to watch a hold
 
@@ -76,7 +76,7 @@ def _play(
 
 def _seconds_between(earlier: Utterance, later: Utterance) -> float:
     if earlier.start_ms is None or later.start_ms is None:
-        return len(later.text.split()) / _SPOKEN_WORDS_A_SECOND
+        return speaking_ms(later.text) / 1_000
     return min(max(later.start_ms - earlier.start_ms, 0) / 1_000, _LONGEST_PAUSE)
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from utterly.clock import start_times
-from utterly.reports.markup import Colours, Content, Html, count, own_text, page, table, tag
+from utterly.reports.colours import Colours, colours_for
+from utterly.reports.markup import Content, Html, count, own_text, page, table, tag
 from utterly.reports.timeline import timeline
 from utterly_runtime.calls.evidence import Drivers, Explained, Word
 from utterly_runtime.calls.records import CallResult, UtteranceResult
@@ -18,20 +19,25 @@ def calls_page(calls: Sequence[Explained], *, has_words: bool) -> str:
     if has_words:
         key = (tag("u", "Underlined"), " words drove a call's label, and ")
         key = (key, tag("mark.c1", "highlighted"), " ones an utterance's.")
+    colours = colours_for(_labels_of(call.result) for call in calls)
     return page(
         "Call report",
         (f"{count(len(calls), 'call')}, {count(utterances, 'utterance')}. ", key),
-        _index([call.result for call in calls]) if len(calls) > 1 else None,
-        (_call(call, number) for number, call in enumerate(calls, 1)),
+        _index([call.result for call in calls], colours) if len(calls) > 1 else None,
+        (_call(call, number, colours) for number, call in enumerate(calls, 1)),
     )
+
+
+def _labels_of(result: CallResult) -> Iterator[tuple[str, str]]:
+    yield from (("call", label) for label in _likeliest(result))
+    yield from (("utterance", label) for said in result.utterances for label in said.labels)
 
 
 def _name(result: CallResult, number: int) -> Html:
     return own_text(f"Call {number}" if result.id is None else result.id)
 
 
-def _index(results: Sequence[CallResult]) -> Html:
-    colours = Colours()
+def _index(results: Sequence[CallResult], colours: Colours) -> Html:
     rows = (
         tag(
             "tr",
@@ -44,8 +50,8 @@ def _index(results: Sequence[CallResult]) -> Html:
     return tag("section", table(("Call", "Labels", tag("th.number", "Utterances")), rows))
 
 
-def _call(call: Explained, number: int) -> Html:
-    result, anchor, colours = call.result, f"call-{number}", Colours()
+def _call(call: Explained, number: int, colours: Colours) -> Html:
+    result, anchor = call.result, f"call-{number}"
     labels = tag("ul.labels", _call_labels(call, anchor, colours))
     underlined: dict[int, dict[int, str]] = defaultdict(dict)
     for word, label in _by_word(result, call.call).items():
@@ -84,7 +90,7 @@ def _call_labels(call: Explained, anchor: str, colours: Colours) -> Iterator[Htm
         for word in call.call.get(label, ()):
             text, href = _quoted(result, word), f"#{anchor}-{word.utterance + 1}"
             links.setdefault(text.casefold(), tag("a", tag("u", own_text(text)), href=href))
-        yield tag(f"li.{colours(('call', label))}", chip, links.values())
+        yield tag(f"li.{colours['call', label]}", chip, links.values())
 
 
 def _quoted(result: CallResult, word: Word) -> str:
@@ -99,7 +105,7 @@ def _likeliest(result: CallResult | UtteranceResult) -> list[str]:
 def _chips(result: CallResult | UtteranceResult, level: str, colours: Colours) -> list[Html]:
     return [
         tag(
-            f"span.chip.{colours((level, name))}",
+            f"span.chip.{colours[level, name]}",
             own_text(name),
             tag("small", f"{result.scores[name]:.2f}"),
         )
@@ -122,8 +128,8 @@ def _words(
     for position, text in enumerate(said.text.split()):
         word: Content = text
         if (label := marked.get(position)) is not None:
-            word = tag(f"mark.{colours(('utterance', label))}", word, title=label)
+            word = tag(f"mark.{colours['utterance', label]}", word, title=label)
         if (label := underlined.get(position)) is not None:
-            word = tag(f"u.{colours(('call', label))}", word, title=label)
+            word = tag(f"u.{colours['call', label]}", word, title=label)
         parts += [" " if position else None, word]
     return parts

@@ -1,6 +1,7 @@
 """The page of `utterly eval`: scores for each label, confusions and the worst mistakes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from utterly.output import open_output
@@ -27,7 +28,7 @@ def call_section(
 ) -> Html:
     given = _whole_calls(results) if level == "calls" else _utterances(results)
     cases = [
-        Case(case.name, case.text, truth, case.given, case.scores, case.before)
+        replace(case, truth=truth)
         for case, truth in zip(given, labels_at(level, calls), strict=True)
         if truth is not None
     ]

@@ -8,7 +8,6 @@ from typing import TypeAlias
 from utterly.terminal import visible
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_COLOURS = 10  # the classes c0 to c9 of style.css
 
 
 class Html(str):
@@ -56,16 +55,6 @@ def page(title: str, summary: Content, *sections: Content) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"{tag('title', title)}<style>{style}</style></head>{body}</html>\n"
     )
-
-
-class Colours:
-    """A colour's class for each label, in the order in which they are asked for."""
-
-    def __init__(self) -> None:
-        self._classes: dict[object, str] = {}
-
-    def __call__(self, label: object) -> str:
-        return self._classes.setdefault(label, f"c{len(self._classes) % _COLOURS}")
 
 
 def _flat(content: Content) -> Iterator[str]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from utterly.reports.markup import Colours, Content, Html, count, own_text, page, table, tag
+from utterly.reports.colours import Colours, colours_for
+from utterly.reports.markup import Content, Html, count, own_text, page, table, tag
 from utterly_runtime.tickets.records import Article, TicketResult, Topic
 
 
 def tickets_page(results: Sequence[TicketResult]) -> str:
-    colours = Colours()
+    colours = colours_for((topic.label for topic in result.topics) for result in results)
     rows = (
         tag(
             "tr",
@@ -33,7 +34,7 @@ def _with_keywords(result: TicketResult) -> Content:
 
 def _topic(topic: Topic, colours: Colours) -> Html:
     score = tag("small", f"{topic.score:.2f}")
-    chip = tag(f"span.chip.{colours(topic.label)}", own_text(topic.label), score)
+    chip = tag(f"span.chip.{colours[topic.label]}", own_text(topic.label), score)
     return tag("div", chip, map(_article, topic.articles))
 
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from utterly.clock import clock, origin
-from utterly.reports.markup import Colours, Html, own_text, tag
+from utterly.clock import clock, origin, speaking_ms
+from utterly.reports.colours import Colours
+from utterly.reports.markup import Html, own_text, tag
 from utterly_runtime.calls.records import UtteranceResult
 
 _MOST_LANES = 6
-_MS_A_WORD = 400
 _LONGEST_TIP = 120
 
 
@@ -25,7 +25,7 @@ def timeline(utterances: Sequence[UtteranceResult], anchor: str, colours: Colour
     for index, (said, (start, end)) in enumerate(zip(utterances, spans, strict=True)):
         top = max(said.labels, key=said.scores.__getitem__, default=None)
         block = tag(
-            "a" if top is None else f"a.{colours(('utterance', top))}",
+            "a" if top is None else f"a.{colours['utterance', top]}",
             href=f"#{anchor}-{index + 1}",
             title=", ".join(said.labels) or said.text[:_LONGEST_TIP],
             style=f"left:{(start - first) * scale:.2f}%;width:{(end - start) * scale:.2f}%",
@@ -51,7 +51,7 @@ def _times(utterances: Sequence[UtteranceResult]) -> list[tuple[float, float]]:
     for said in utterances:
         if said.start_ms is None:
             return []
-        spoken = said.start_ms + _MS_A_WORD * len(said.text.split())
+        spoken = said.start_ms + speaking_ms(said.text)
         spans.append(
             (said.start_ms, spoken if said.end_ms is None else max(said.end_ms, said.start_ms))
         )

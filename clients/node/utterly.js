@@ -8,18 +8,27 @@ import { loadSync } from "@grpc/proto-loader";
 const PROTO = fileURLToPath(new URL("../inference.proto", import.meta.url));
 const { GRPCInferenceService } = grpc.loadPackageDefinition(loadSync(PROTO)).inference;
 const UTTERANCES_A_REQUEST = 32;
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 2_000;
+const RETRIES = 40; // about 50 seconds, which outlasts a restart
+const RETRIES_TO_FIRST_CONNECT = 3; // a mistyped address should not take that long
 
 export class Client {
   #stub;
   #metadata = new grpc.Metadata();
   #timeoutMs;
   #retries;
+  #hasConnected = false;
 
   /** For TLS, pass `credentials: grpc.credentials.createSsl(ca, key, certificate)`. */
-  constructor(url, { credentials, token, timeoutMs = 120_000, retries = 12 } = {}) {
+  constructor(url, { credentials, token, timeoutMs = 120_000, retries } = {}) {
     this.#stub = new GRPCInferenceService(url, credentials ?? grpc.credentials.createInsecure(), {
       "grpc.max_receive_message_length": -1,
-      "grpc.max_reconnect_backoff_ms": 1_000, // find a restarted server soon
+      // Over every replica that the name resolves to.
+      "grpc.service_config": JSON.stringify({ loadBalancingConfig: [{ round_robin: {} }] }),
+      // Find a restarted server soon.
+      "grpc.initial_reconnect_backoff_ms": 100,
+      "grpc.max_reconnect_backoff_ms": 1_000,
     });
     if (token) this.#metadata.set("triton-grpc-protocol-api-key", token);
     this.#timeoutMs = timeoutMs;
@@ -89,17 +98,32 @@ export class Client {
     const deadline = Date.now() + this.#timeoutMs;
     for (let retry = 0; ; retry++) {
       try {
-        return await new Promise((resolve, reject) =>
+        const reply = await new Promise((resolve, reject) =>
           this.#stub.ModelInfer(request, this.#metadata, { deadline }, (error, response) =>
             error ? reject(error) : resolve(response),
           ),
         );
+        this.#hasConnected = true;
+        return reply;
       } catch (error) {
-        if (!mayPass(error) || retry === this.#retries) throw error;
-        await sleep(Math.min(100 * 2 ** retry, 2000) * (0.5 + Math.random() / 2));
+        const pause = pauseMs(retry);
+        if (retry >= this.#allowed(error) || Date.now() + pause > deadline) throw error;
+        await sleep(pause);
       }
     }
   }
+
+  #allowed(error) {
+    if (!mayPass(error)) return 0;
+    const cannotConnect = /No connection established|Name resolution failed/.test(error.details);
+    const mistyped = cannotConnect && !this.#hasConnected;
+    return this.#retries ?? (mistyped ? RETRIES_TO_FIRST_CONNECT : RETRIES);
+  }
+}
+
+/** Doubles up to a cap, with jitter so that callers do not all return at once. */
+function pauseMs(retry) {
+  return Math.min(FIRST_PAUSE_MS * 2 ** retry, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
 }
 
 function mayPass({ code, details }) {

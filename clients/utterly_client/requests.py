@@ -19,7 +19,7 @@ from utterly_runtime.errors import InputError
 Record = TypeVar("Record")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0  # seconds
-_RETRIES = 40  # about a minute, which outlasts a restart
+_RETRIES = 40  # about 50 seconds, which outlasts a restart
 _RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take that long
 
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import signal
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import grpc
 import pytest
 
 from tests.bundles import random_calls
+from tests.clients.gateway import gateway
 from tests.runtime.live.checks import Listener, assert_same_result, final
 from tests.servers import export_repository, running_server
 from tests.ticket_bundles import random_tickets
@@ -33,26 +32,6 @@ def pauses(monkeypatch):
     noted = []
     monkeypatch.setattr(plans, "sleep", noted.append)
     return noted
-
-
-@contextmanager
-def gateway(status=None, details=""):
-    """Stands for a proxy, or a server in a fault that is hard to cause. It notes each request."""
-    seen = []
-
-    def answer(request, context):
-        seen.append(dict(context.invocation_metadata()))
-        return context.abort(status, details) if status else b""
-
-    methods = {"ModelInfer": grpc.unary_unary_rpc_method_handler(answer)}
-    handler = grpc.method_handlers_generic_handler("inference.GRPCInferenceService", methods)
-    proxy = grpc.server(ThreadPoolExecutor(1), [handler])
-    port = proxy.add_insecure_port("127.0.0.1:0")
-    proxy.start()
-    try:
-        yield f"127.0.0.1:{port}", seen
-    finally:
-        proxy.stop(None).wait()
 
 
 def test_no_server_is_named_after_under_half_a_second_of_pauses(no_server, pauses):

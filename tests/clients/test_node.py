@@ -5,12 +5,15 @@ import subprocess
 from pathlib import Path
 from shutil import which
 
+import grpc
 import pytest
 
 from tests.bundles import random_call_bundle
+from tests.clients.gateway import gateway
 from tests.runtime.live.checks import assert_scored_as
 from tests.servers import export_repository, running_server
 from utterly import load
+from utterly_client import Client, UnavailableError, plans, requests
 
 FOLDER = Path(__file__).parents[2] / "clients" / "node"
 SAID = [
@@ -29,6 +32,19 @@ for await (const line of createInterface({ input: process.stdin })) {
 }
 client.close();
 """
+# Prints the seconds of one request's pauses, which are noted and not slept, at their longest.
+PAUSES = """
+import { syncBuiltinESMExports } from "node:module";
+import timers from "node:timers/promises";
+import { Client } from "./utterly.js";
+const pauses = [];
+timers.setTimeout = async (ms) => pauses.push(ms / 1000);
+syncBuiltinESMExports();
+Math.random = () => 1;
+const client = new Client(process.argv[1], JSON.parse(process.argv[2]));
+await client.route("late").catch(() => console.log(JSON.stringify(pauses)));
+client.close();
+"""
 
 pytestmark = pytest.mark.skipif(
     not (which("node") and (FOLDER / "node_modules").is_dir()),
@@ -39,6 +55,38 @@ pytestmark = pytest.mark.skipif(
 def example(url):
     command = ["node", "example.js", url]
     return subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, timeout=300)
+
+
+def pauses_of(url, **options):
+    command = ["node", "--input-type=module", "-e", PAUSES, url, json.dumps(options)]
+    return json.loads(subprocess.check_output(command, cwd=FOLDER, timeout=300))
+
+
+def test_it_retries_as_the_python_client_does(no_server, monkeypatch):
+    monkeypatch.setattr(requests.random, "uniform", max)
+    with gateway(grpc.StatusCode.UNAVAILABLE, "busy") as (busy, _):
+        for url, options, seconds in [
+            (busy, {}, 71.15),
+            (no_server, {}, 0.35),
+            (no_server, {"retries": 5}, 1.55),
+        ]:
+            monkeypatch.setattr(plans, "sleep", (python := []).append)
+            with Client(url, **options) as client, pytest.raises(UnavailableError):
+                client.route([{"text": "late"}])
+            assert pauses_of(url, **options) == pytest.approx(python)
+            assert sum(python) == pytest.approx(seconds)
+
+
+def test_no_pause_outlasts_the_deadline(no_server):
+    assert max(pauses_of(no_server, retries=40, timeoutMs=1_500), default=0) <= 0.8
+
+
+def test_requests_go_to_every_address():
+    busy = (grpc.StatusCode.UNAVAILABLE, "busy")
+    with gateway(*busy) as (one, seen), gateway(*busy) as (other, also_seen):
+        pauses_of(f"ipv4:{one},{other}")
+    assert len(seen) + len(also_seen) == 41
+    assert min(len(seen), len(also_seen)) > 0
 
 
 def test_the_example_labels_a_call_whole_and_live_and_routes_a_ticket(

@@ -10,6 +10,7 @@ from tests.server.commands import FREE_PORTS, UTTERLY, processes_naming, serving
 from tests.server.support import verify
 from tests.servers import certificates, export_repository, http, require_server, wait_until
 from utterly.cli import main
+from utterly.server.log import first_error
 from utterly_runtime.serving.layout import networks
 
 
@@ -107,6 +108,12 @@ def test_a_model_that_dies_while_loading_does_not_hang_the_start(tickets_only, c
     (tickets_only / "tickets" / "1" / "model.py").write_text("import os; os._exit(1)")
     assert "did not start" in refusal(capsys, tickets_only)
     assert not processes_naming(str(tickets_only))
+
+
+def test_the_want_of_a_gpu_is_never_given_as_the_cause():
+    errors = ("CudaDriverHelper has not been initialized.", "DCGM unable to start", "no model.py")
+    log = "".join(f'E0102 03:04:05.678901 42 server.cc:243] "{error}"\n' for error in errors)
+    assert first_error(log) == "no model.py"
 
 
 def test_a_damaged_bundle_is_named(tickets_only, capsys):

@@ -20,20 +20,15 @@ from threading import Thread
 from typing import TextIO
 
 from utterly.server.installation import Installation, find_installation
+from utterly.server.log import first_error, for_people
 from utterly.server.options import Ports, ServerOptions
 from utterly.server.watch import Watch
 from utterly_runtime.errors import InputError, SetupError
-from utterly_runtime.serving.layout import PLAN, networks
+from utterly_runtime.serving.layout import CONFIG, PLAN, networks
 
 # prctl(PR_SET_PDEATHSIG, SIGTERM), then exec: the server stops even if its launcher is killed.
 _DIE_WITH_PARENT = (
     "import ctypes, os, sys; ctypes.CDLL(None).prctl(1, 15); os.execv(sys.argv[1], sys.argv[1:])"
-)
-_ERROR_LINE = re.compile(r'^(?:E\d{4} [^\]]*\] "?|error: )(.*?)(?:\\n.*|"?)$')
-# Without a GPU the server starts with these warnings and errors, which stop nothing.
-_NO_DRIVER = "CudaDriverHelper has not been initialized"
-_FOR_WANT_OF_A_DRIVER = re.compile(
-    "pinned system memory.*CUDA driver version|Failed to initialize NVML|DCGM unable to start"
 )
 _LOG_LINES_KEPT = 2_000
 _SECONDS_TO_UNLOAD = 5
@@ -106,7 +101,7 @@ def running_server(
         try:
             if fault := _wait_until_listening(server):
                 keeper.join(timeout=1)
-                raise SetupError(f"Triton Server did not start: {_first_error(server) or fault}")
+                raise SetupError(f"Triton Server did not start: {first_error(server.log) or fault}")
             yield server
         finally:
             _stop(server.process, options.grace_seconds + _SECONDS_TO_UNLOAD, shm_prefix)
@@ -119,10 +114,10 @@ def _is_one_shell_word(path: str) -> bool:
 
 
 def _check_servable(repository: Path, installation: Installation) -> None:
-    if not any(repository.glob("*/config.pbtxt")):
+    if not any(repository.glob(f"*/{CONFIG}")):
         raise InputError(f"{repository} is not a model repository: write one with utterly export")
     for network in networks(repository):
-        config = (network.path.parent / "config.pbtxt").read_text(encoding="utf-8")
+        config = (network.path.parent / CONFIG).read_text(encoding="utf-8")
         for backend in re.findall(r'^backend: "(\w+)"', config, re.MULTILINE):
             if not installation.has_backend(backend):
                 raise SetupError(
@@ -164,14 +159,8 @@ def _keep(
             lines.append(line)
             if echo:
                 with suppress(OSError):
-                    print(_for_people(line), end="", file=echo, flush=True)
+                    print(for_people(line), end="", file=echo, flush=True)
     process.wait()
-
-
-def _for_people(line: str) -> str:
-    if _NO_DRIVER in line:
-        return "Triton Server found no GPU driver, so it runs on the CPU.\n"
-    return "" if _FOR_WANT_OF_A_DRIVER.search(line) else line
 
 
 def _wait_until_listening(server: Server) -> str | None:
@@ -182,12 +171,6 @@ def _wait_until_listening(server: Server) -> str | None:
             return None
         time.sleep(_SECONDS_BETWEEN_CHECKS)
     return fault
-
-
-def _first_error(server: Server) -> str | None:
-    lines = [line for line in server.log.splitlines() if _NO_DRIVER not in line]
-    errors = (match[1] for line in lines if (match := _ERROR_LINE.match(line)))
-    return next(errors, None)
 
 
 def _stop(process: "subprocess.Popen[str]", seconds: float, shm_prefix: str) -> None:

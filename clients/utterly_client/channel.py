@@ -1,8 +1,6 @@
 """A gRPC channel to Triton Server, and BYTES tensors to and from its messages."""
 
-import os
 import re
-import ssl
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ import grpc
 from tritonclient.grpc import service_pb2
 
 from utterly_runtime.errors import InputError
+from utterly_runtime.pem import PemFile, check_pem
 from utterly_runtime.wire import Tensors
 
 _LENGTH = struct.Struct("<I")
@@ -35,9 +34,9 @@ _OPTIONS = {
 class Tls:
     """PEM files. With no `ca`, the public authorities; `certificate` and `key` for mutual TLS."""
 
-    ca: str | os.PathLike[str] | None = None
-    certificate: str | os.PathLike[str] | None = None
-    key: str | os.PathLike[str] | None = None
+    ca: PemFile | None = None
+    certificate: PemFile | None = None
+    key: PemFile | None = None
 
     def __post_init__(self) -> None:
         if (self.certificate is None) != (self.key is None):
@@ -96,20 +95,6 @@ def _checked(name: str, value: str) -> tuple[str, str]:
 
 
 def _credentials(tls: Tls) -> grpc.ChannelCredentials:
-    # Of a bad file, gRPC says only that it "failed to create security handshaker".
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if tls.ca:
-            context.load_verify_locations(tls.ca)
-    except OSError as error:
-        raise InputError(f"{tls.ca} is not a PEM certificate: {error.strerror}") from None
-    try:
-        if tls.certificate:
-            context.load_cert_chain(tls.certificate, tls.key, password="")
-    except OSError as error:
-        raise InputError(
-            f"{tls.certificate} and {tls.key} are not a PEM certificate and its unencrypted key: "
-            f"{error.strerror}"
-        ) from None
+    check_pem(ca=tls.ca, certificate=tls.certificate, key=tls.key)
     files = (tls.ca, tls.key, tls.certificate)
     return grpc.ssl_channel_credentials(*(Path(f).read_bytes() if f else None for f in files))

@@ -7,11 +7,10 @@ from utterly_client.channel import Tls
 from utterly_client.plans import Plan, run, run_async
 from utterly_client.requests import Requester
 from utterly_runtime import wire
-from utterly_runtime.calls.records import Call, CallLike, CallResult, as_call
-from utterly_runtime.errors import InputError
+from utterly_runtime.calls.records import CallLike, CallResult, as_calls
 from utterly_runtime.live.call import AsyncLiveCall, LiveCall
 from utterly_runtime.live.records import StepReply, StepRequest
-from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, as_ticket
+from utterly_runtime.tickets.records import TicketLike, TicketResult, as_tickets
 
 
 class _BaseClient:
@@ -41,16 +40,12 @@ class _BaseClient:
         )
 
     def _analyze(self, calls: Iterable[CallLike]) -> Plan[list[CallResult]]:
-        if isinstance(calls, Call | Mapping):
-            raise InputError("analyze takes a list of calls: put the call in a list")
-        records = map(as_call, calls)
+        records = as_calls(calls)
         return self._requester.many(wire.CALLS, records, wire.encode_call, wire.decode_call_result)
 
     def _route(self, tickets: Iterable[TicketLike]) -> Plan[list[TicketResult]]:
-        if isinstance(tickets, Ticket | Mapping | str):
-            raise InputError("route takes a list of tickets: put the ticket in a list")
         return self._requester.many(
-            wire.TICKETS, map(as_ticket, tickets), wire.encode_ticket, wire.decode_ticket_result
+            wire.TICKETS, as_tickets(tickets), wire.encode_ticket, wire.decode_ticket_result
         )
 
     def _step(self, step: StepRequest) -> Plan[StepReply]:

@@ -3,17 +3,16 @@
 import re
 import secrets
 import socket
-import ssl
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from utterly_runtime.errors import InputError, SetupError
+from utterly_runtime.pem import check_pem
 from utterly_runtime.wire import TOKEN_HEADER
 
 LOOPBACK = "127.0.0.1"
-
 
 # With these a caller could write other callers' tensors to a trace or a log, or map memory.
 _NEVER_OPEN = "trace,logging,shared-memory"
@@ -53,22 +52,7 @@ class Tls:
     client_ca: Path | None = None
 
     def __post_init__(self) -> None:
-        # The server says only "socket already in use" of a bad file.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        try:
-            context.load_cert_chain(self.certificate, self.key, password="")
-        except OSError as error:
-            raise InputError(
-                f"{self.certificate} and {self.key} are not a PEM certificate and its "
-                f"unencrypted key: {error.strerror}"
-            ) from None
-        try:
-            if self.client_ca:
-                context.load_verify_locations(self.client_ca)
-        except OSError as error:
-            raise InputError(
-                f"{self.client_ca} is not a PEM certificate: {error.strerror}"
-            ) from None
+        check_pem(ca=self.client_ca, certificate=self.certificate, key=self.key)
 
     def flags(self) -> list[str]:
         flags = [

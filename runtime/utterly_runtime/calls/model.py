@@ -1,6 +1,6 @@
 """Text in, labels out, on any engine."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -10,12 +10,11 @@ import safetensors.numpy
 from utterly_runtime.bundle import WEIGHTS, Bundle
 from utterly_runtime.calls.heads import Head
 from utterly_runtime.calls.packing import CallEngine, SpannedTokens
-from utterly_runtime.calls.records import Call, CallLike, CallResult, UtteranceResult, as_call
+from utterly_runtime.calls.records import Call, CallLike, CallResult, UtteranceResult, as_calls
 from utterly_runtime.calls.scores import Scores
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER, CallTokenizer
 from utterly_runtime.calls.windows import pooled_batches
-from utterly_runtime.errors import InputError
 from utterly_runtime.live.call import LiveCall
 from utterly_runtime.live.step import LiveScorer
 
@@ -50,9 +49,7 @@ class CallModel:
 
     def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
         """One result for each call, in order."""
-        if isinstance(calls, Call | Mapping):
-            raise InputError("analyze takes a list of calls: put the call in a list")
-        records = [as_call(call) for call in calls]
+        records = list(as_calls(calls))
         return self.label(records, list(self.tokenizer.encode(c.utterances for c in records)))
 
     def live(self) -> LiveCall:

@@ -1,6 +1,6 @@
 """Calls as users give them, and results as users get them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -42,6 +42,12 @@ def as_call(call: CallLike) -> Call:
         return msgspec.convert(call, Call)
     except msgspec.ValidationError as error:
         raise InputError(f"not a valid call: {error}") from None
+
+
+def as_calls(calls: Iterable[CallLike]) -> Iterator[Call]:
+    if isinstance(calls, Call | Mapping):
+        raise InputError("analyze takes a list of calls: put the call in a list")
+    return map(as_call, calls)
 
 
 @dataclass(slots=True)  # a frozen one takes four times as long to make

@@ -1,6 +1,6 @@
 """Text and features in, topics out, on any engine."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -10,11 +10,10 @@ import numpy as np
 from utterly_runtime.arrays import Float32, offsets_of
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.engine import Budget
-from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.features import FeatureEncoder
 from utterly_runtime.tickets.hashing import Spelling, plain, spelling_for
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketEngine
-from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, Topic, as_ticket
+from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, Topic, as_tickets
 from utterly_runtime.tickets.settings import TicketSettings
 from utterly_runtime.tickets.text import LINE_END, clean, words_of
 from utterly_runtime.tickets.vectors import WordVectors
@@ -59,9 +58,7 @@ class TicketModel:
 
     def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""
-        if isinstance(tickets, Ticket | Mapping | str):
-            raise InputError("route takes a list of tickets: put the ticket in a list")
-        records = map(as_ticket, tickets)
+        records = as_tickets(tickets)
         results = []
         while chunk := list(islice(records, _TICKETS_AT_ONCE)):
             results += self.answer(self.prepare(chunk))

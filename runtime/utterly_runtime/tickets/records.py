@@ -1,6 +1,6 @@
 """Tickets as users give them, and results as users get them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -54,6 +54,12 @@ def as_ticket(ticket: TicketLike) -> Ticket:
         return msgspec.convert(ticket, Ticket)
     except msgspec.ValidationError as error:
         raise InputError(f"not a valid ticket: {error}") from None
+
+
+def as_tickets(tickets: Iterable[TicketLike]) -> Iterator[Ticket]:
+    if isinstance(tickets, Ticket | Mapping | str):
+        raise InputError("route takes a list of tickets: put the ticket in a list")
+    return map(as_ticket, tickets)
 
 
 def _plain(row: Mapping[str, Any]) -> dict[str, Any]:

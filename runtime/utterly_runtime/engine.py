@@ -23,15 +23,16 @@ class Budget:
     def batches(
         self, items: Iterable[Item], tokens_in: Callable[[Item], int]
     ) -> Iterator[list[Item]]:
-        """Groups items, in order and lazily. No item may pass the budget by itself."""
+        """Groups items, in order and lazily. One that passes the budget is a batch by itself."""
         batch: list[Item] = []
         tokens = 0
         for item in items:
-            if batch and (tokens + tokens_in(item) > self.tokens or len(batch) == self.sequences):
+            size = tokens_in(item)
+            if batch and (tokens + size > self.tokens or len(batch) == self.sequences):
                 yield batch
                 batch, tokens = [], 0
             batch.append(item)
-            tokens += tokens_in(item)
+            tokens += size
         if batch:
             yield batch
 

@@ -68,7 +68,11 @@ def run(args: argparse.Namespace, job: Job) -> int:
 
 
 def _write_stream(
-    args: argparse.Namespace, job: Job, records: Iterable[Found[Any]], tally: Tally, way: Encoding
+    args: argparse.Namespace,
+    job: Job,
+    records: Iterable[Found[Any]],
+    tally: Tally,
+    encoding: Encoding,
 ) -> None:
     with (
         open_output(args.output, ()) as output,
@@ -76,15 +80,19 @@ def _write_stream(
         _progress(args, job, tally, shown=not output.isatty()),
     ):
         for _, results in _labelled(records, lambda chunk: job.label(model, chunk), tally):
-            way.print(results, output)
+            encoding.print(results, output)
 
 
 def _write_archive(
-    args: argparse.Namespace, job: Job, records: Iterator[Found[Any]], tally: Tally, way: Encoding
+    args: argparse.Namespace,
+    job: Job,
+    records: Iterator[Found[Any]],
+    tally: Tally,
+    encoding: Encoding,
 ) -> None:
     bundle = inference.chosen_bundle(args, job.kind)
     model_name = f"{bundle.fingerprint} {args.engine}" if bundle else "a server"
-    run_name = f"{model_name} {way.name} {job.settings}"
+    run_name = f"{model_name} {encoding.name} {job.settings}"
     with (
         inference.open_model(args, job.kind) as model,
         Journal(args.output, input_paths(args), run_name, restart=args.restart) as journal,
@@ -92,9 +100,9 @@ def _write_archive(
     ):
         journal.catch_up(records, tally)
         for chunk, results in _labelled(records, lambda chunk: job.label(model, chunk), tally):
-            journal.append(chunk, results, way)
+            journal.append(chunk, results, encoding)
         if tally.labelled:
-            journal.finish(way)
+            journal.finish(encoding)
 
 
 def _write_report(

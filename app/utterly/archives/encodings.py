@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -22,16 +23,32 @@ _JSON_LINES = (".jsonl", ".json", ".ndjson")
 _NOT_WRITTEN = (".xlsx", ".xls", ".tsv", ".pdf", ".xml", ".zip")
 
 
-class Encoding:
-    """JSON Lines, unless a subclass says otherwise."""
+class Encoding(ABC):
+    name: str  # tells a resumed run from another
 
-    def __init__(self, name: str, *, gzipped: bool = False) -> None:
+    @abstractmethod
+    def print(self, results: Sequence[Any], output: TextIO) -> None: ...
+
+    @abstractmethod
+    def encode(self, results: Sequence[Any], *, first: bool) -> bytes: ...
+
+    def columns(self, result: Any) -> list[str]:
+        """Where they follow the model's labels, as they must not change within a file."""
+        return []
+
+    def complete(self, rows: Path, spare: Path) -> Path:
+        """The finished file, which is `rows` or is written at `spare`."""
+        return rows
+
+
+class _Text(Encoding):
+    def __init__(self, name: str, *, gzipped: bool) -> None:
         self.name = name
         self._gzipped = gzipped
         self._has_printed = False
 
-    def text(self, results: Sequence[Any], *, first: bool) -> str:
-        return "".join(f"{json_line(result.to_dict())}\n" for result in results)
+    @abstractmethod
+    def text(self, results: Sequence[Any], *, first: bool) -> str: ...
 
     def print(self, results: Sequence[Any], output: TextIO) -> None:
         if results:
@@ -42,16 +59,13 @@ class Encoding:
         content = self.text(results, first=first).encode()
         return gzip.compress(content, 4, mtime=0) if self._gzipped else content
 
-    def labels(self, result: Any) -> list[str]:
-        """Those that have a column each, and so must not change within a file."""
-        return []
 
-    def complete(self, rows: Path, spare: Path) -> Path:
-        """The finished file, which is `rows` or is written at `spare`."""
-        return rows
+class _JsonLines(_Text):
+    def text(self, results: Sequence[Any], *, first: bool) -> str:
+        return "".join(f"{json_line(result.to_dict())}\n" for result in results)
 
 
-class _Table(Encoding):
+class _Table(_Text):
     def __init__(self, show: Callable[[Any], RenderableType], *, gzipped: bool) -> None:
         super().__init__("table", gzipped=gzipped)
         self._show = show
@@ -66,7 +80,7 @@ class _Table(Encoding):
             screen.print(self._show(result))
 
 
-class _Csv(Encoding):
+class _Csv(_Text):
     def __init__(self, rows: str, *, gzipped: bool) -> None:
         super().__init__(f"csv of {rows}", gzipped=gzipped)
         self._rows = csv_rows.ROWS[rows]
@@ -74,14 +88,15 @@ class _Csv(Encoding):
     def text(self, results: Sequence[Any], *, first: bool) -> str:
         return csv_rows.as_csv([row for own in results for row in self._rows(own)], header=first)
 
-    def labels(self, result: Any) -> list[str]:
+    def columns(self, result: Any) -> list[str]:
         return list(next(self._rows(result)))
 
 
 class _Parquet(Encoding):
+    name = "parquet"
+
     def __init__(self, kind: Kind) -> None:
         require_parquet()
-        super().__init__("parquet")
         self._kind = kind
 
     def print(self, results: Sequence[Any], output: TextIO) -> None:
@@ -117,7 +132,7 @@ def encoding_for(
     if suffix == ".parquet":
         return _Parquet(kind)
     if args.json or suffix in _JSON_LINES:
-        return Encoding("jsonl", gzipped=gzipped)
+        return _JsonLines("jsonl", gzipped=gzipped)
     return _Table(show, gzipped=gzipped)
 
 

@@ -32,7 +32,7 @@ class _State(msgspec.Struct):
     digest: str = ""  # of those records
     results: int = 0  # fewer, where the model refused some
     size: int = 0  # of their rows
-    labels: list[str] | None = None
+    columns: list[str] | None = None
 
 
 class Journal:
@@ -81,25 +81,28 @@ class Journal:
         with self._rows.open("ab") as rows:
             rows.truncate(self._state.size)
 
-    def append(self, chunk: Sequence[Found[Any]], results: Sequence[Any], way: Encoding) -> None:
-        labels = self._state.labels
-        for own in map(way.labels, results):
-            if own != (labels := own if labels is None else labels):
+    def append(
+        self, chunk: Sequence[Found[Any]], results: Sequence[Any], encoding: Encoding
+    ) -> None:
+        columns = self._state.columns
+        for own in map(encoding.columns, results):
+            columns = columns or own
+            if own != columns:
                 raise InputError("the server's model has changed its labels: run with --restart")
         with self._rows.open("ab") as rows:
-            rows.write(way.encode(results, first=not self._state.results) if results else b"")
+            rows.write(encoding.encode(results, first=not self._state.results) if results else b"")
             rows.flush()
             os.fsync(rows.fileno())
             size = rows.tell()
         self._hash(chunk)
         records, done = self._state.records + len(chunk), self._state.results + len(results)
-        state = _State(self._state.run, records, self._digest.hexdigest(), done, size, labels)
+        state = _State(self._state.run, records, self._digest.hexdigest(), done, size, columns)
         (self._folder / "state.new").write_bytes(msgspec.json.encode(state))
         (self._folder / "state.new").replace(self._folder / "state")
         self._state = state
 
-    def finish(self, way: Encoding) -> None:
-        put_in_place(way.complete(self._rows, self._folder / "whole"), self._output)
+    def finish(self, encoding: Encoding) -> None:
+        put_in_place(encoding.complete(self._rows, self._folder / "whole"), self._output)
         self._done = True
 
     def _earlier_state(self) -> _State | None:

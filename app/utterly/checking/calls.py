@@ -11,10 +11,7 @@ from utterly_runtime.readers.reader import Found
 class CallSummary(Summary):
     def __init__(self) -> None:
         super().__init__()
-        self._counts = Counter(
-            dict.fromkeys(("utterances", "empty_utterances", "timed_utterances"), 0)
-        )
-        self._counts.update(labelled_calls=0, labelled_utterances=0)
+        self._counts: Counter[str] = Counter()
         self._speakers: Counter[str] = Counter()
         self._call_labels: Counter[str] = Counter()
         self._utterance_labels: Counter[str] = Counter()

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import torch
 
+from tests.kernels.offline import compiling_for
 from utterly_kernels.attention.kernels import attend, attend_backward
 from utterly_kernels.chips import Chip
 from utterly_kernels.conv.backward import gate_gradient, weight_gradient
 from utterly_kernels.conv.forward import convolve
 from utterly_kernels.conv.lookup import convolve_tokens
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.offline import compiling_for
 from utterly_kernels.span_pool.backward import scatter_to_winners
 from utterly_kernels.span_pool.forward import pool_spans
 from utterly_kernels.weight_norm.kernels import normalise, normalise_backward

@@ -25,7 +25,6 @@ class Compiled:
     ptx: str
     cubin: bytes
     shared_bytes: int
-    warps: int
 
     def resources(self) -> dict[str, int]:
         """What the assembler gave each thread: REG, and STACK and LOCAL, which hold spills."""
@@ -52,7 +51,7 @@ class _Driver:
 
 
 @contextmanager
-def compiling_for(chip: chips.Chip, **options: Any) -> Iterator[list[Compiled]]:
+def compiling_for(chip: chips.Chip) -> Iterator[list[Compiled]]:
     """Inside, a launch on CPU tensors compiles its kernel, adds it to the list and runs nothing."""
     if triton.knobs.runtime.interpret:
         raise RuntimeError("kernels cannot be compiled in a process with TRITON_INTERPRET set")
@@ -60,12 +59,10 @@ def compiling_for(chip: chips.Chip, **options: Any) -> Iterator[list[Compiled]]:
     launch = triton.JITFunction.run
 
     def compile_only(function: Any, *args: Any, **kwargs: Any) -> None:
-        kernel = launch(function, *args, **{**kwargs, **options, "warmup": True})
+        kernel = launch(function, *args, **{**kwargs, "warmup": True})
         metadata = kernel.metadata
         ttgir, ptx, cubin = (kernel.asm[form] for form in ("ttgir", "ptx", "cubin"))
-        compiled.append(
-            Compiled(metadata.name, ttgir, ptx, cubin, metadata.shared, metadata.num_warps)
-        )
+        compiled.append(Compiled(metadata.name, ttgir, ptx, cubin, metadata.shared))
 
     with (
         mock.patch.object(triton.runtime.driver, "_active", _Driver(chip.capability)),

@@ -8,10 +8,11 @@ from torch import Tensor
 from utterly_kernels import chips
 from utterly_kernels.bounds import find_sequence, sequence_rows
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.conv.tiles import GradientTile, dot_precision, gradient_tile
+from utterly_kernels.conv.tiles import dot_precision, gradient_tile
 from utterly_kernels.partial_sums import sum_parts
 
 _GATE_ROWS, _GATE_COLUMNS = 64, 64
+_PROGRAMS_A_MULTIPROCESSOR = 2  # what fills the chip, for the weight's gradient
 
 
 @triton.jit(do_not_specialize=["tokens"])
@@ -101,15 +102,13 @@ def _weight_kernel(
     tl.store(parts + place, total.to(parts.dtype.element_ty), stored)
 
 
-def weight_gradient(
-    grad: Tensor, x: Tensor, offsets: Tensor, shape: ConvShape, tile: GradientTile | None = None
-) -> Tensor:
+def weight_gradient(grad: Tensor, x: Tensor, offsets: Tensor, shape: ConvShape) -> Tensor:
     """[Cout, all taps, Cin]. The rows are split in parts until the chip is full."""
-    tokens, chip = x.shape[0], chips.of(x.device)
-    tile = tile or gradient_tile(shape, x.dtype, chip)
+    tokens, tile = x.shape[0], gradient_tile(shape, x.dtype)
     tiles = shape.all_taps * triton.cdiv(shape.outputs, tile.outputs)
     tiles *= triton.cdiv(shape.inputs, tile.inputs)
-    count = max(1, min(tile.resident * chip.multiprocessors // tiles, tokens // (4 * tile.rows)))
+    programs = _PROGRAMS_A_MULTIPROCESSOR * chips.of(x.device).multiprocessors
+    count = max(1, min(programs // tiles, tokens // (4 * tile.rows)))
     parts = x.new_empty(
         (count, shape.outputs, shape.all_taps, shape.inputs),
         dtype=x.dtype if count == 1 else torch.float32,

@@ -18,6 +18,7 @@ from utterly_kernels.conv.reference import dilated_conv1d_reference
 from utterly_kernels.conv.shapes import ConvShape
 
 _MOST_PADDING = 2**24
+_X, _WEIGHT, _BIAS, _RESIDUAL = 0, 1, 2, 4  # their places among `conv_op`'s arguments
 
 
 def dilated_conv1d(
@@ -60,8 +61,9 @@ def dilated_conv1d(
         raise ValueError(f"taps times dilation must not pass {_MOST_PADDING}")
     if not uses_triton(backend, x):
         return dilated_conv1d_reference(x, weight, bias, offsets, dilation, causal, relu, residual)
-    shape = [weight.shape[1]], dilation, causal
-    return tower_conv1d(x, weight, bias, offsets, *shape, relu=relu, residual=residual)
+    return tower_conv1d(
+        x, weight, bias, offsets, [weight.shape[1]], dilation, causal, relu=relu, residual=residual
+    )
 
 
 def tower_conv1d(
@@ -172,7 +174,7 @@ def _(grad_y: Tensor, x: Tensor, weight: Tensor, *rest: Any) -> list[Tensor]:
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     x, weight, _, offsets, residual, *ctx.shape, relu, keep_active = inputs
-    ctx.widths = {0: x.shape[1]} | ({} if residual is None else {4: residual.shape[1]})
+    ctx.widths = {_X: x.shape[1]} | ({} if residual is None else {_RESIDUAL: residual.shape[1]})
     y, active = output
     clipped = relu or residual is not None
     ctx.save_for_backward(
@@ -184,7 +186,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 def _backward(ctx: Any, grad_y: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if grad_y is None:
         return (None,) * len(ctx.needs_input_grad)
-    wanted = [ctx.needs_input_grad[index] for index in (0, 1, 2, 4)]
+    wanted = [ctx.needs_input_grad[index] for index in (_X, _WEIGHT, _BIAS, _RESIDUAL)]
     found = iter(conv_backward_op(grad_y, *ctx.saved_tensors, *ctx.shape, wanted))
     grads = [next(found) if needed else None for needed in ctx.needs_input_grad]
     for index, width in ctx.widths.items():

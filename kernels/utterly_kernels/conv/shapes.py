@@ -43,7 +43,3 @@ class ConvShape:
     @property
     def all_taps(self) -> int:
         return sum(self.taps)
-
-    @property
-    def most_taps(self) -> int:
-        return max(self.taps)

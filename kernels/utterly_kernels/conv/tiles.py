@@ -30,7 +30,6 @@ class GradientTile:
     rows: int  # tokens a step
     warps: int
     stages: int
-    resident: int  # programs to aim for on each multiprocessor
 
 
 def dot_precision(dtype: torch.dtype) -> str:
@@ -44,23 +43,23 @@ def conv_tile(shape: ConvShape, tokens: int, dtype: torch.dtype, chip: Chip) -> 
     """The largest tile that leaves no multiprocessor idle: it reads the least for each product."""
     columns, extra = _columns(shape.outputs, chip)
     if dtype == torch.float32:
-        return ConvTile(64, min(columns, 64), 0, 16, 4, 3)
+        return ConvTile(64, min(columns, 64), 0, 16, warps=4, stages=3)
     depth = _depth(shape.inputs)
     tma = chip.capability == 90 and shape.inputs % 16 == 0 and shape.outputs % 16 == 0
     for tile in (
-        ConvTile(128, columns, extra, depth, 8, 4 if tma else 3, tma),
-        ConvTile(64, min(columns, 64), 0, depth, 4, 4),
+        ConvTile(128, columns, extra, depth, warps=8, stages=4 if tma else 3, tma=tma),
+        ConvTile(64, min(columns, 64), 0, depth, warps=4, stages=4),
     ):
         if tokens * shape.towers * shape.outputs >= chip.multiprocessors * tile.rows * tile.width:
             return tile
-    return ConvTile(64, min(columns, 32), 0, depth, 4, 4)
+    return ConvTile(64, min(columns, 32), 0, depth, warps=4, stages=4)
 
 
-def gradient_tile(shape: ConvShape, dtype: torch.dtype, chip: Chip) -> GradientTile:
+def gradient_tile(shape: ConvShape, dtype: torch.dtype) -> GradientTile:
     if dtype == torch.float32:
-        return GradientTile(64, 64, 16, 4, 3, 2)
+        return GradientTile(64, 64, 16, warps=4, stages=3)
     outputs, inputs = (128 if n % 128 == 0 else 64 for n in (shape.outputs, shape.inputs))
-    return GradientTile(outputs, inputs, 64, 4 if outputs == 64 else 8, 3, 2)
+    return GradientTile(outputs, inputs, 64, warps=4 if outputs == 64 else 8, stages=3)
 
 
 def _columns(outputs: int, chip: Chip) -> tuple[int, int]:

@@ -40,6 +40,7 @@ def _scan(
     state, x, mask, first, end, columns,
     WIDTH: tl.constexpr, ROWS_EACH: tl.constexpr, WINNERS: tl.constexpr,
 ):  # fmt: skip
+    """Takes rows `first` to `end` into the state. A row of `x` stands for ROWS_EACH tokens."""
     best, winner, counted = state
     lanes = tl.arange(0, best.shape[0])[:, None]
     x += lanes * WIDTH + columns[None, :]
@@ -121,16 +122,9 @@ def span_kernel(
     if chunk_maxima is not None and end - start >= _LONG_SPAN:
         state = _scan(state, x, mask, start, first_chunk * CHUNK, columns, WIDTH, 1, WINNERS)
         state = _scan(
-            state,
-            chunk_maxima,
-            chunk_counted,
-            first_chunk,
-            end_chunk,
-            columns,
-            WIDTH,
-            CHUNK,
-            WINNERS,
-        )
+            state, chunk_maxima, chunk_counted, first_chunk, end_chunk, columns,
+            WIDTH, CHUNK, WINNERS,
+        )  # fmt: skip
         rest = end_chunk * CHUNK
     top, winner, any_row = _across_lanes(
         _scan(state, x, mask, rest, end, columns, WIDTH, 1, WINNERS)

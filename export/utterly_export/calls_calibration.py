@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from utterly_export.calls_direct import DirectNetwork
-from utterly_export.calls_weights import Weights
-from utterly_export.graph_builder import GraphBuilder
+from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import CPU_BUDGET, PIECE, graph_inputs, signature
 from utterly_runtime.calls.packing import SpannedTokens, pack

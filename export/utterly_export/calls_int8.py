@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from utterly_export.calls_calibration import activation_ranges
 from utterly_export.calls_skipping import Skipping, pooled_positions, with_zero_row
-from utterly_export.calls_weights import Weights, folding_pays, tap_table, with_gap_row
-from utterly_export.graph_builder import GraphBuilder
+from utterly_export.calls_weights import folding_pays, tap_table, with_gap_row
+from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.graph import CPU_BUDGET, MAXIMA, PIECE, PIECES, TOKENS, signature

@@ -2,8 +2,7 @@
 
 from utterly_export.calls_direct import DirectNetwork
 from utterly_export.calls_tiled import TiledNetwork
-from utterly_export.calls_weights import Weights
-from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder
+from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder, Weights
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import CPU_BUDGET, MAXIMA, signature, takes_tiled_convs
 

@@ -26,7 +26,7 @@ class Tiling:
         """`is_token` is [T + 1], for each position and the one past the end."""
         op = self._op = graph.op
         self.dilation = dilation
-        count = graph.cast(op("Gather", op("Shape", is_token), 0), np.int32)
+        count = graph.length(is_token)
         self._end = op("Sub", count, _ONE)
         # Each `span` of positions fills `step` lanes.
         span, step = np.int32(TILE * dilation), np.int32(dilation)

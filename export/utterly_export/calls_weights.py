@@ -1,15 +1,13 @@
 """What the call graphs share about a bundle's weights."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from utterly_export.graph_builder import Weights
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
-
-Weights = Mapping[str, NDArray[Any]]
 
 
 def with_gap_row(table: NDArray[Any]) -> NDArray[Any]:

@@ -19,6 +19,7 @@ FLOAT_TYPES: Mapping[FloatPrecision, DTypeLike] = {"fp32": np.float32, "fp16": n
 
 # A tensor's name, or a constant. Python's whole numbers become int64, as axes and shapes must be.
 Operand = str | ArrayLike
+Weights = Mapping[str, NDArray[Any]]
 
 
 class GraphBuilder:
@@ -51,6 +52,14 @@ class GraphBuilder:
 
     def cast(self, value: Operand, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def length(self, x: str) -> str:
+        """The size of `x`'s first axis, as an int32 scalar."""
+        return self.cast(self.op("Gather", self.op("Shape", x), 0), np.int32)
+
+    def row_numbers(self, x: str) -> str:
+        """0, 1, 2 and so on along `x`'s first axis, in int32."""
+        return self.op("Range", np.int32(0), self.length(x), np.int32(1))
 
     def weight(self, array: NDArray[Any], dtype: DTypeLike) -> str:
         """A float constant of `dtype`. It is stored in fp16 where that loses nothing."""

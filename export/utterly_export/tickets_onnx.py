@@ -1,17 +1,16 @@
 """The ticket network as an ONNX graph, in forms that TensorRT builds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder
+from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder, Weights
 from utterly_runtime.tickets.architecture import MLP_LAYERS, Architecture
 from utterly_runtime.tickets.graph import signature
 from utterly_runtime.tickets.packing import GPU_BUDGET
 
-Weights = Mapping[str, NDArray[Any]]
 Pool = Callable[[GraphBuilder, str, str, str, str, DTypeLike], tuple[str, str]]
 
 _ONNX_GATES = [0, 3, 1, 2]  # input, output, forget, cell: where torch's order has each
@@ -25,8 +24,7 @@ def attention_pooling(
     scores = op("Add", op("MatMul", h, op("Unsqueeze", w, [1])), b)  # [T, 1]
     # tanh bounds the scores, so no maximum is taken off and no large mask constant is needed.
     unscaled = op("Transpose", op("Exp", op("Tanh", scores)), perm=[1, 0])
-    count = graph.cast(op("Gather", op("Shape", h), 0), np.int32)
-    rows = op("Range", np.int32(0), count, np.int32(1))
+    rows = graph.row_numbers(h)
     # Whether each row is before each offset, [B + 1, T], steps from 0 to 1 at the row's sequence.
     before = graph.cast(op("Less", rows, op("Unsqueeze", offsets, [1])), dtype)
     end = [np.iinfo(np.int32).max]

@@ -20,7 +20,7 @@ def body(graph: GraphBuilder, plugin: Plugin) -> list[str]:
 def _conv(graph: GraphBuilder, conv: ConvPlugin) -> str:
     """Gathers each row's taps from inside its own sequence. The last offset must be T."""
     op = graph.op
-    rows = op("Unsqueeze", _row_numbers(graph), [1])  # [T, 1]
+    rows = op("Unsqueeze", graph.row_numbers("x"), [1])  # [T, 1]
     passed = graph.cast(op("LessOrEqual", "offsets", rows), np.int32)  # [T, B + 1]
     following = op("ReduceSum", passed, [1])
     start = op("Gather", "offsets", op("Sub", following, np.int32(1)))
@@ -41,7 +41,7 @@ def _conv(graph: GraphBuilder, conv: ConvPlugin) -> str:
 def _span_maxima(graph: GraphBuilder) -> str:
     """For spans of up to PIECE rows. Each is two overlapping runs of one power-of-two length."""
     op = graph.op
-    rows, zero = _row_numbers(graph), np.int32(0)
+    rows, zero = graph.row_numbers("x"), np.int32(0)
     lengths = op("Unsqueeze", op("Sub", "ends", "starts"), [1])
     # runs[t] is the maximum of the `size` rows that end at t.
     runs, maxima = "x", graph.constant(np.float16(0))
@@ -54,8 +54,3 @@ def _span_maxima(graph: GraphBuilder) -> str:
         covered = op("Max", op("Gather", runs, first), op("Gather", runs, last))
         maxima = op("Where", op("GreaterOrEqual", lengths, size), covered, maxima)
     return maxima
-
-
-def _row_numbers(graph: GraphBuilder) -> str:
-    count = graph.cast(graph.op("Gather", graph.op("Shape", "x"), 0), np.int32)
-    return graph.op("Range", np.int32(0), count, np.int32(1))

@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 from numpy.typing import DTypeLike
 
-from utterly_export.calls_weights import Weights
-from utterly_export.graph_builder import GraphBuilder
+from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_export.plugins.bodies import body
 from utterly_export.plugins.specs import (
     NAMESPACE,

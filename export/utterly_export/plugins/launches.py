@@ -101,7 +101,7 @@ def _span_pool(pool: SpanPoolPlugin) -> Launch:
         {"tokens": _tokens},
         ("out",),
         {"WIDTH": pool.channels, "TILE": tile},
-        lambda shapes: shapes[1][0] * _tiles(pool.channels, tile.columns),
+        lambda shapes: _spans(shapes) * _tiles(pool.channels, tile.columns),
         tile.warps,
     )
 
@@ -123,8 +123,12 @@ def _tokens(shapes: Shapes) -> Any:
     return shapes[0][0]
 
 
+def _spans(shapes: Shapes) -> Any:
+    return shapes[1][0]  # of `starts`
+
+
 def _sequences(shapes: Shapes) -> Any:
-    return shapes[3][0] - 1
+    return shapes[3][0] - 1  # `offsets` is fourth in both plugins that take it
 
 
 def _tiles(size: Any, each: int) -> Any:

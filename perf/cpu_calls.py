@@ -16,6 +16,7 @@ import safetensors.numpy
 from perf.cpu_ceilings import ceilings, products_a_token
 from perf.eager_calls import EagerEngine, EagerNetwork
 from perf.record import time_paths, write_result
+from perf.scores import largest_score_error
 from perf.synthetic_bundle import synthetic_bundle
 from perf.workloads import EIGHT_CALLS, text_calls
 from utterly_runtime.arrays import Float32
@@ -25,7 +26,7 @@ from utterly_runtime.calls.graph import GPU_BUDGET
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.onnx_engine import auto_precision, onnx_engine
 from utterly_runtime.calls.packing import Packed
-from utterly_runtime.calls.records import CallLike, CallResult, as_call
+from utterly_runtime.calls.records import CallLike, as_call
 from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.calls.windows import span_maxima
 from utterly_runtime.engine import Budget, Precision
@@ -64,11 +65,6 @@ def without_network(model: CallModel, calls: Sequence[CallLike]) -> CallModel:
     return replace(model, engine=_NoNetwork(np.concatenate([maxima for _, maxima in pooled])))
 
 
-def scores(results: Sequence[CallResult]) -> Float32:
-    levels = (s for call in results for s in (call.scores, *(u.scores for u in call.utterances)))
-    return np.array([score for level in levels for score in level.values()], np.float32)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=PRESETS, default="small")
@@ -86,7 +82,7 @@ def main() -> None:
     for name, row in figures.items():
         row["against_one_at_a_time"] = figures[ONE_AT_A_TIME]["p50_ms"] / row["p50_ms"]
         row["against_padded"] = figures[PADDED]["p50_ms"] / row["p50_ms"]
-        row["score_error"] = np.abs(scores(results[name]) - scores(results[ONE_AT_A_TIME])).max()
+        row["score_error"] = largest_score_error(results[name], results[ONE_AT_A_TIME])
         print(
             f"{name:32}{row['p50_ms']:8.1f} ms{row['against_one_at_a_time']:7.2f}x one at a time"
             f"{row['against_padded']:7.2f}x padded   largest score error {row['score_error']:.0e}"

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from perf.live.load import score_error
 from perf.record import time_paths, write_result
+from perf.scores import score_error
 from perf.synthetic_bundle import synthetic_bundle
 from perf.workloads import text_calls
 from utterly import load

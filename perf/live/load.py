@@ -20,6 +20,7 @@ import numpy as np
 
 from perf.live.traffic import Caller, Traffic
 from perf.record import write_result
+from perf.scores import score_error
 from perf.workloads import text_calls
 from utterly import load
 from utterly.server import Ports, Server, ServerOptions, running_server
@@ -114,7 +115,7 @@ def run_load(old: Bundle, new: Bundle, calls: Sequence[Call], *, seconds: float)
             not (error <= TOLERANCE and caller.events_add_up_to(result))
             for error, caller, result in zip(errors, callers, results, strict=True)
         ),
-        largest_score_error=max(errors),
+        largest_score_error=float(np.max(errors)),
         memory_mb=memory_mb,
     )
 
@@ -152,18 +153,6 @@ def _quarterly_peaks(samples: list[tuple[int, float]]) -> list[float]:
     updates, megabytes = np.array(samples).T
     edges = np.searchsorted(updates, np.linspace(updates[0], updates[-1], 5))
     return [float(megabytes[edges[q] : edges[q + 1] + 1].max()) for q in range(4)]
-
-
-def score_error(got: CallResult, expected: CallResult) -> float:
-    """Infinite if the transcripts differ."""
-    said = [[(u.speaker, u.text) for u in result.utterances] for result in (got, expected)]
-    if said[0] != said[1]:
-        return float("inf")
-    scores = [
-        [*result.scores.values(), *(s for u in result.utterances for s in u.scores.values())]
-        for result in (got, expected)
-    ]
-    return float(np.abs(np.subtract(scores[0], scores[1])).max())
 
 
 def main() -> int:

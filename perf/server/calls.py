@@ -3,14 +3,16 @@
 python -m perf.server.calls [--preset small] [--calls 64] [--rounds 5]
 """
 
+import time
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 from typing import Any
 
 import numpy as np
 
-from perf.cpu_calls import scores
-from perf.record import time_paths, write_result
+from perf.record import write_result
+from perf.scores import largest_score_error
 from perf.server.open_loop import offer
 from perf.server.requests import serialized
 from perf.server.served import Setup, parser_for, set_up, show
@@ -32,13 +34,15 @@ def measure(setup: Setup, calls: list[Call], rounds: int) -> dict[str, Any]:
     send = partial(offer, setup.channel, serialized(wire.CALLS, [*map(wire.encode_call, calls)]))
     staged = partial(with_stages, setup.server.metrics, wire.CALLS)
 
-    def rate_of(path: Any) -> float:
-        return 1e3 * len(calls) / time_paths({"": lambda: path(calls)}, 1, warmups=0)[""]["p50_ms"]
+    def rate_of(analyze: Callable[[list[Call]], object]) -> float:
+        start = time.perf_counter()
+        analyze(calls)
+        return len(calls) / (time.perf_counter() - start)
 
     rates: dict[str, list[float]] = {IN_PROCESS: [], OPEN_LOOP: [], CLIENT: []}
     with Client(setup.server.grpc) as client:
         checked = calls[:_CHECKED_CALLS]  # it warms both up, too
-        error = np.abs(scores(client.analyze(checked)) - scores(setup.model.analyze(checked))).max()
+        error = largest_score_error(client.analyze(checked), setup.model.analyze(checked))
         for _ in range(rounds):  # the paths take turns, so that drift hits all alike
             rates[IN_PROCESS].append(rate_of(setup.model.analyze))
             run, stages = staged(partial(send, _OVERLOAD * rates[IN_PROCESS][-1], len(calls)))

@@ -9,13 +9,12 @@ import torch
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from perf.record import quantiles, write_result
+from perf.scores import score_error
 from perf.synthetic_bundle import synthetic_bundle
 from perf.workloads import BATCHES, text_calls
 from utterly_models.engines import open_engine
-from utterly_runtime.arrays import Float32
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.records import CallResult
 
 _GPU = torch.cuda.is_available()
 _LARGEST_ERROR = 0.02  # of a score, against fp32
@@ -64,7 +63,7 @@ def test_latency(
 
     assert benchmark.stats is not None
     row: dict[str, Any] = quantiles([1e3 * seconds for seconds in benchmark.stats.stats.data])
-    error = np.abs(_scores(results[shortest]) - _scores(exact.analyze([calls[shortest]])[0])).max()
+    error = score_error(results[shortest], exact.analyze([calls[shortest]])[0])
     rows[workload] = row | {
         "calls_per_s": 1e3 * len(calls) / row["p50_ms"],
         "tokens_per_s": 1e3 * sum(result.tokens for result in results) / row["p50_ms"],
@@ -72,8 +71,3 @@ def test_latency(
         "score_error": error,
     }
     assert error < _LARGEST_ERROR
-
-
-def _scores(call: CallResult) -> Float32:
-    levels = (call.scores, *(utterance.scores for utterance in call.utterances))
-    return np.array([score for level in levels for score in level.values()], np.float32)

@@ -5,7 +5,7 @@ from pathlib import Path
 import safetensors.numpy
 import torch
 
-from perf.workloads import call_lengths, lexicon, text_calls
+from perf.workloads import LABELS, call_lengths, lexicon, text_calls
 from utterly_export.calls_int8 import int8_call_graph
 from utterly_export.calls_onnx import call_graph
 from utterly_models.calls.network import CallNetwork
@@ -15,8 +15,6 @@ from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.records import Call, Utterance, as_call
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER
-
-_CALL_LABELS, _UTTERANCE_LABELS = 15, 31
 
 
 def synthetic_bundle(
@@ -28,7 +26,7 @@ def synthetic_bundle(
     """
     architecture = PRESETS[preset]
     torch.manual_seed(seed)
-    network = CallNetwork(architecture, _CALL_LABELS, _UTTERANCE_LABELS)
+    network = CallNetwork(architecture, *LABELS)
     weights = {name: w.half().numpy() for name, w in network.folded_weights().items()}
 
     every_word = Call(tuple(Utterance(role, " ".join(lexicon())) for role in ("agent", "customer")))
@@ -42,8 +40,10 @@ def synthetic_bundle(
         calibration = list(vocabulary.tokenizer().encode(calls))
         files[ONNX_FP32] = call_graph(architecture, weights, "fp32")
         files[ONNX_INT8] = int8_call_graph(architecture, weights, calibration)
-    labels = (_labels(_CALL_LABELS), _labels(_UTTERANCE_LABELS))
-    settings = CallSettings(architecture, vocabulary.roles, *labels, int8_f1_loss=0.0)
+    call_labels, utterance_labels = map(_labels, LABELS)
+    settings = CallSettings(
+        architecture, vocabulary.roles, call_labels, utterance_labels, int8_f1_loss=0.0
+    )
     return write_bundle(path, "calls", settings, files)
 
 

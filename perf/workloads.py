@@ -14,6 +14,7 @@ from utterly_runtime.arrays import Int32, offsets_of
 from utterly_runtime.calls.packing import SpannedTokens
 
 EIGHT_CALLS = (1_200, 310, 2_890, 450, 750, 1_800, 600, 900)
+LABELS = (15, 31)  # of calls, and of utterances
 
 _UTTERANCE_TOKENS = 15  # on average, with the speaker's
 _LEXICON_WORDS = 5_000

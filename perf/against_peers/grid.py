@@ -18,7 +18,6 @@ MODELS = (OURS, *PEERS)
 
 TARGET = "8 calls"
 WORKLOADS = {**BATCHES, **GROWTH}
-LABELS = (15, 31)  # of calls, and of utterances
 
 Row = dict[str, Any]  # the figures, or {"failure": why}
 Rows = Mapping[str, Mapping[str, Mapping[str, Mapping[str, Row]]]]  # by mode, workload, model, path

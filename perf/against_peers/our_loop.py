@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from perf.against_peers.grid import LABELS, Path
+from perf.against_peers.grid import Path
 from perf.against_peers.meters import Bench, Laps, Measured, Memory
 from perf.against_peers.ours import training_error
-from perf.workloads import token_sequences
+from perf.workloads import LABELS, token_sequences
 from utterly_models.calls.corpus import Corpus
 from utterly_models.calls.examples import Example
 from utterly_models.calls.fitting import fit_calls

@@ -7,10 +7,11 @@ import safetensors.numpy
 import torch
 from torch import Tensor
 
-from perf.against_peers.grid import LABELS, Path
+from perf.against_peers.grid import Path
 from perf.against_peers.meters import PROBE, Bench, Measured, Memory, relative_error, time_laps
-from perf.against_peers.steps import Part, mixed_precision, parts_of, time_steps
-from perf.workloads import token_sequences
+from perf.against_peers.steps import mixed_precision, parts_of, time_steps
+from perf.device_batch import DeviceBatch
+from perf.workloads import LABELS, token_sequences
 from utterly_kernels import span_max_pool
 from utterly_models.calls.network import CallNetwork, Conv
 from utterly_models.calls.recipe import RECIPES
@@ -60,8 +61,8 @@ def training(path: Path, lengths: Sequence[int], bench: Bench, check: bool) -> M
         network = CallNetwork(architecture, *LABELS, dropout=RECIPES["small"].dropout)
     memory.forget_peak()
 
-    def logits(part: Part) -> tuple[Tensor, Tensor]:
-        return network.forward(part.tokens, part.offsets, part.starts, part.ends, part.call_spans)
+    def logits(part: DeviceBatch) -> tuple[Tensor, Tensor]:
+        return network.forward(*part.inputs)
 
     parts = partial(parts_of, vocabulary=architecture.vocabulary, bench=bench)
     milliseconds = time_steps(network, logits, parts, lengths, path, bench)
@@ -81,6 +82,6 @@ def training_error(network: CallNetwork, path: Path, bench: Bench) -> dict[str, 
 
 @torch.no_grad()
 def _maxima(network: CallNetwork, batch: Packed) -> Float32:
-    part = Part(batch, network.embedding.weight.device)
+    part = DeviceBatch(batch, network.embedding.weight.device)
     features = network.encode(part.tokens, part.offsets)
     return span_max_pool(features, part.starts, part.ends).float().cpu().numpy()

@@ -14,11 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from perf.against_peers.grid import FILLS, LABELS, Path
+from perf.against_peers.grid import FILLS, Path
 from perf.against_peers.meters import PROBE, Bench, Measured, Memory, relative_error, time_laps
-from perf.against_peers.steps import Part, mixed_precision, parts_of, time_steps
+from perf.against_peers.steps import mixed_precision, parts_of, time_steps
+from perf.device_batch import DeviceBatch
 from perf.gpu.timing import captured
 from perf.peers import ENCODERS, PeerNetwork, Size
+from perf.workloads import LABELS
 from utterly_kernels import span_max_pool
 from utterly_runtime.arrays import Float32
 
@@ -59,7 +61,7 @@ def training(name: str, path: Path, lengths: Sequence[int], bench: Bench, check:
     _take(path, network.train())
     memory.forget_peak()
 
-    def logits(part: Part) -> tuple[Tensor, Tensor]:
+    def logits(part: DeviceBatch) -> tuple[Tensor, Tensor]:
         features = network.encode(part.tokens, part.lengths)
         return network.classify(features, part.starts, part.ends, part.call_spans)
 
@@ -108,14 +110,14 @@ def _round_weights(network: PeerNetwork, precision: str) -> None:
             torch.ao.quantization.quantize_dynamic(network.encoder, {nn.Linear}, inplace=True)
 
 
-def _exact(network: PeerNetwork, probe: Part) -> Float32:
+def _exact(network: PeerNetwork, probe: DeviceBatch) -> Float32:
     """The library's forward in fp32, a call at a time."""
     network.fill = 1.0
     return _probed(network, probe)
 
 
 @torch.no_grad()
-def _probed(network: PeerNetwork, probe: Part) -> Float32:
+def _probed(network: PeerNetwork, probe: DeviceBatch) -> Float32:
     features = []
     for tokens in probe.tokens.split(probe.lengths):
         torch.manual_seed(0)  # Reformer hashes at random
@@ -123,19 +125,19 @@ def _probed(network: PeerNetwork, probe: Part) -> Float32:
     return span_max_pool(torch.cat(features), probe.starts, probe.ends).float().cpu().numpy()
 
 
-def _pooler(network: PeerNetwork, part: Part, bench: Bench) -> Callable[[], object]:
+def _pooler(network: PeerNetwork, part: DeviceBatch, bench: Bench) -> Callable[[], object]:
     """From tokens on the host to the utterances' maxima on the host, as our engines go."""
     if not bench.gpu:
         return lambda: np.maximum.reduceat(
-            network.encode(part.tokens, part.lengths).float().numpy(), part.batch.starts
+            network.encode(part.tokens, part.lengths).float().numpy(), part.packed.starts
         )
     return _GpuPooler(network, part)
 
 
 class _GpuPooler:
-    def __init__(self, network: PeerNetwork, part: Part) -> None:
+    def __init__(self, network: PeerNetwork, part: DeviceBatch) -> None:
         self._network, self._part = network, part
-        self._tokens = torch.from_numpy(part.batch.tokens).pin_memory()
+        self._tokens = torch.from_numpy(part.packed.tokens).pin_memory()
         self._maxima = torch.empty(len(part.starts), network.encoder.features, pin_memory=True)
         # Longformer's and Reformer's libraries read values back, which no graph may do.
         self._graph = captured(self._pool) if network.fill is None else None

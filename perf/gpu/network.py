@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from perf.device_batch import DeviceBatch
 from perf.eager_calls import EagerNetwork
 from perf.gpu.cases import Case, Path, on_gpu, packed_calls
 from perf.gpu.cudnn import CudnnEncoder, gap_packed
-from perf.workloads import EIGHT_CALLS, call_lengths, chat_lengths
+from perf.workloads import EIGHT_CALLS, LABELS, call_lengths, chat_lengths
 from utterly_kernels import span_max_pool
 from utterly_kernels.arguments import autocast
 from utterly_models.calls.engine import TorchEngine
@@ -29,7 +29,6 @@ from utterly_models.calls.network import CallNetwork, Conv
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.packing import Packed
 
-_LABELS = (15, 31)
 _LIVE_WINDOW = 340  # twice the reach of `small`, and an utterance
 
 
@@ -81,30 +80,23 @@ def _eager(network: CallNetwork, batch: Packed) -> Path:
 
 def training(preset: str, lengths: Sequence[int]) -> Case:
     original = _network(preset)
-    batch = packed_calls(lengths, original.architecture.vocabulary)
-    call_spans = on_gpu(np.searchsorted(batch.starts, batch.offsets))
-    inputs, stream = (*map(on_gpu, astuple(batch)), call_spans), gap_packed(batch, original)
-    call_targets = torch.randint(_LABELS[0], (len(lengths),), device="cuda")
-    utterance_targets = (torch.rand(len(batch.starts), _LABELS[1], device="cuda") < 0.1).float()
-
-    def loss_of(calls: Tensor, utterances: Tensor) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits(utterances.float(), utterance_targets)
-        return loss + functional.cross_entropy(calls.float(), call_targets)
+    packed = packed_calls(lengths, original.architecture.vocabulary)
+    batch, stream = DeviceBatch(packed, torch.device("cuda")), gap_packed(packed, original)
 
     def on_kernels(network: CallNetwork) -> Path:
-        return lambda: loss_of(*network(*inputs))
+        return lambda: batch.loss(*network(*batch.inputs))
 
     def as_shipped(network: CallNetwork) -> Path:
         forward = fastest_training_forward(network)
-        return lambda: loss_of(*forward(*inputs))
+        return lambda: batch.loss(*forward(*batch.inputs))
 
     def on_cudnn(network: Any) -> Path:
         encoder = CudnnEncoder(network)
 
         def loss() -> Tensor:
             utterances = autocast(encoder(stream))
-            calls = torch.segment_reduce(utterances, "max", offsets=call_spans, unsafe=True)
-            return loss_of(network.call_head(calls), network.utterance_head(utterances))
+            calls = torch.segment_reduce(utterances, "max", offsets=batch.call_spans, unsafe=True)
+            return batch.loss(network.call_head(calls), network.utterance_head(utterances))
 
         return loss
 
@@ -142,7 +134,7 @@ def _network(preset: str) -> CallNetwork:
     torch.backends.cudnn.benchmark = True
     torch.compiler.reset()
     with torch.device("cuda"):
-        return CallNetwork(PRESETS[preset], *_LABELS)
+        return CallNetwork(PRESETS[preset], *LABELS)
 
 
 def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -1,6 +1,7 @@
 """Runs the GPU suites and writes their results: `python -m perf.gpu [SUITE...]`."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import sys
@@ -46,6 +47,9 @@ def run_suite(suite: str) -> int:
     print(f"\n{suite}: {torch.cuda.get_device_name()}, {limits}")
     results: dict[str, Any] = {}
     for name, build in SUITES[suite].items():
+        # What the last case left, even if it failed. Freed during a capture, a graph spoils it.
+        gc.collect()
+        torch.cuda.empty_cache()
         torch.manual_seed(0)
         try:
             results[name] = build().measure(limits)
@@ -56,7 +60,6 @@ def run_suite(suite: str) -> int:
         print(f"{name}: floor {results[name]['floor_ms']:.3f} ms")
         print("   ", *(f"{k} {v['p50_ms']:.3f} (error {v['error']:.0e}) " for k, v in paths))
         write_result(f"gpu_{suite}", {"ceilings": limits, "cases": results})
-        torch.cuda.empty_cache()
     return len(SUITES[suite]) - len(results)
 
 

@@ -11,12 +11,14 @@ _ROUND_MS = 2.0
 
 
 def captured(work: Callable[[], object], repeats: int = 1) -> torch.cuda.CUDAGraph:
+    """Unlike `torch.cuda.graph`, this restores the current stream after a capture that fails."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(3):  # compiles, and lets cuDNN pick its plans
             work()
         stream.synchronize()
+        torch.cuda.empty_cache()  # a capture can neither use the warm-up's memory nor free it
         graph = torch.cuda.CUDAGraph()
         graph.capture_begin()
         try:

@@ -14,6 +14,7 @@ from torch.nn import functional
 from perf.gpu.cases import on_gpu
 from utterly_kernels.conv.lookup import fold_embedding
 from utterly_models.calls.network import CallNetwork
+from utterly_runtime.calls.graph import gap_width
 from utterly_runtime.calls.packing import Packed
 
 
@@ -24,9 +25,7 @@ class Stream(NamedTuple):
 
 
 def gap_packed(batch: Packed, network: CallNetwork) -> Stream:
-    architecture = network.architecture
-    gap = max(architecture.padding(max(architecture.kernel_sizes), max(architecture.dilations)))
-    lengths = np.diff(batch.offsets)
+    gap, lengths = gap_width(network.architecture), np.diff(batch.offsets)
     positions = np.arange(len(batch.tokens)) + gap * np.repeat(np.arange(len(lengths)), lengths)
     tokens, mask = np.zeros((2, (positions[-1] // 8 + 1) * 8), np.int32)
     tokens[positions], mask[positions] = batch.tokens, 1

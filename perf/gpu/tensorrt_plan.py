@@ -16,6 +16,7 @@ from utterly_models.calls.network import CallNetwork
 from utterly_runtime.calls.graph import GPU_BUDGET, MAXIMA, PIECE, graph_inputs, signature
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.calls.pieces import Pieces
+from utterly_runtime.engine import TensorSpec
 
 
 class TensorRTPath:
@@ -27,9 +28,8 @@ class TensorRTPath:
         arrays = graph_inputs(architecture, batch, pieces)
         exported = signature(architecture, GPU_BUDGET)
         fixed = tuple(
-            replace(spec, smallest=shape, usual=shape, largest=shape)
+            TensorSpec(spec.name, spec.dtype, *[arrays[spec.name].shape] * 3)
             for spec in exported.inputs
-            for shape in [arrays[spec.name].shape]
         )
         weights = {name: w.cpu().numpy() for name, w in network.folded_weights().items()}
         builder = PlanBuilder(

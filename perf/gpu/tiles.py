@@ -53,11 +53,15 @@ def _rivals(rule: ConvTile, outputs: int) -> Iterator[ConvTile]:
             yield replace(rule, rows=rows, columns=columns, extra_columns=extra, warps=warps)
 
 
+def _second_convs(preset: str) -> Iterator[ConvShape]:
+    network = PRESETS[preset]
+    for filters, dilation in zip(network.filters, network.dilations, strict=True):
+        yield ConvShape.of(filters, filters, network.kernel_sizes, dilation, causal=False)
+
+
 CASES: Mapping[str, Callable[[], Case]] = {
-    f"{preset}, {filters} channels, {work}": partial(conv, shape, lengths)
+    f"{preset}, {shape.outputs} channels, {work}": partial(conv, shape, lengths)
     for preset in ("small", "large")
-    for network in [PRESETS[preset]]
-    for filters, dilation in zip(network.filters, network.dilations, strict=True)
-    for shape in [ConvShape.of(filters, filters, network.kernel_sizes, dilation, False)]
+    for shape in _second_convs(preset)
     for work, lengths in _LENGTHS.items()
 }

@@ -14,6 +14,7 @@ from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER
+from utterly_runtime.calls.votes import VOTES, Votes
 
 EXAMPLE_CALLS = Path(__file__).parents[1] / "examples" / "calls.jsonl"
 
@@ -82,6 +83,7 @@ def random_call_bundle(
     int8=False,
     int8_f1_loss=None,
     multi_class=False,
+    votes=True,
     call_labels=CALL_LABELS,
     utterance_labels=UTTERANCE_LABELS,
 ):
@@ -101,6 +103,10 @@ def random_call_bundle(
         TOKENIZER: vocabulary.tokenizer_json.encode(),
         ONNX_FP32: call_graph(architecture, weights, "fp32"),
     }
+    if votes and call_labels:
+        shape = (architecture.vocabulary, len(call_labels))
+        table = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+        files[VOTES] = Votes(table, usual_tokens=20).to_bytes()
     if int8:
         from utterly_export.calls_int8 import int8_call_graph
 

@@ -19,6 +19,7 @@ from utterly_models.calls.training import TrainedCallModel
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
+from utterly_runtime.calls.votes import VOTES
 
 _CALIBRATION_CALLS = 128
 
@@ -51,6 +52,7 @@ def _files(model: TrainedCallModel, train: Sequence[Call]) -> dict[str, bytes]:
         TOKENIZER: model.vocabulary.tokenizer_json.encode(),
         ONNX_FP32: call_graph(architecture, model.weights, "fp32"),
         ONNX_INT8: int8_call_graph(architecture, model.weights, calibration),
+        **({VOTES: model.votes.to_bytes()} if model.votes else {}),
     }
 
 

@@ -32,7 +32,7 @@ def training(path: Path, lengths: Sequence[int], bench: Bench, check: bool) -> M
     settings, memory = Bundle(bench.bundle).settings("calls", CallSettings), Memory(bench)
     corpus = _corpus(lengths, settings)
     # Every step sees all the tokens, as the peers' steps do.
-    whole = replace(RECIPES["small"], token_dropout=0, prefixes=0, passage_tokens=None)
+    whole = replace(RECIPES["small"], token_dropout=0, prefixes=0, excerpt_tokens=None)
     recipe = replace(whole, batch_size=len(lengths), least_steps=10**6)
     network = new_network(corpus, settings.architecture, recipe).to(bench.device)
     memory.forget_peak()

@@ -16,10 +16,9 @@ from utterly.terminal import note
 from utterly_models.calls.corpus import prepare_corpus
 from utterly_models.calls.evaluation import score_logits
 from utterly_models.calls.examples import encode_examples
-from utterly_models.calls.fitting import fit_calls, label_sets, logits_of
+from utterly_models.calls.fitting import fit_calls, label_sets, logits_of, plan_for
 from utterly_models.calls.labels import LEVELS, Level, labels_at
 from utterly_models.training.run import Run
-from utterly_models.training.sampling import steps_per_epoch
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
@@ -89,13 +88,11 @@ def _trial(
     architecture = call_models.architecture_of(model, causal)
     corpus = prepare_corpus(train, valid, architecture, recipe, run, level)
     network = call_models.start(model, corpus, architecture, recipe, args.longformer)
-    fit_calls(network.to(run.device), corpus, recipe, run)
-    labels = label_sets(network, corpus, recipe.batch_size, run.device)
+    votes = fit_calls(network.to(run.device), corpus, recipe, run)
+    labels = label_sets(network, corpus, recipe.batch_size, run.device, votes)
     examples = encode_examples(test, corpus.vocabulary.tokenizer(), corpus.tasks)
-    logits = logits_of(network, examples, recipe.batch_size, run.device)
-    figures: trials.Figures = {
-        "steps": recipe.plan(steps_per_epoch(len(train), recipe.batch_size)).steps
-    }
+    logits = logits_of(network, examples, recipe.batch_size, run.device, votes)
+    figures: trials.Figures = {"steps": plan_for(corpus, recipe).steps}
     for at in LEVELS:
         if (own := labels[at]) and any(truth := labels_at(at, test)):
             figures[f"{at}_f1"] = score_logits(truth, own, logits[at]).macro_f1

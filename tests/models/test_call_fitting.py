@@ -1,18 +1,21 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from tests.labelled_calls import labelled_calls, small_roberta
-from utterly_models.calls.corpus import prepare_corpus
+from utterly_models.calls.corpus import Corpus, prepare_corpus
 from utterly_models.calls.examples import Example, network_inputs, targets_at
-from utterly_models.calls.fitting import fit_calls, logits_of
-from utterly_models.calls.labels import Task
+from utterly_models.calls.fitting import fit_calls, logits_of, plan_for
+from utterly_models.calls.labels import NO_TASK, Task
 from utterly_models.calls.loss import LevelLoss, prior_logits
 from utterly_models.calls.pretrained import Pretrained
 from utterly_models.calls.recipe import Recipe
+from utterly_models.calls.starting import new_network
 from utterly_models.calls.training import train_call_model
-from utterly_models.calls.variations import drop_tokens, hide_speakers, in_passages, prefix
+from utterly_models.calls.variations import drop_tokens, excerpt, hide_speakers, prefix
 from utterly_models.training.run import Run
 from utterly_runtime.arrays import offsets_of
 from utterly_runtime.calls.architecture import Architecture
@@ -57,7 +60,7 @@ class BagOfTokens(nn.Module):
 
 
 def test_any_module_with_the_same_forward_can_be_fitted():
-    recipe = Recipe(max_steps=100, learning_rate=0.2, passage_tokens=None)
+    recipe = Recipe(max_steps=100, learning_rate=0.2, excerpt_tokens=None)
     corpus = prepare_corpus(labelled_calls(40), labelled_calls(3), SMALLEST, recipe, RUN)
     torch.manual_seed(0)
     network, examples = BagOfTokens(corpus.vocabulary.size, *corpus.label_counts), corpus.train
@@ -120,12 +123,38 @@ def test_a_prefix_keeps_a_class_but_not_labels_that_may_be_still_to_come(multi_c
     np.testing.assert_equal(cut.targets["calls"], [expected])
 
 
-def test_passages_tile_each_call_and_all_have_its_class():
-    rng = np.random.default_rng(0)
-    batch = [in_passages(numbered_example([10] * n, [n]), 50, rng) for n in (500, 3)]
-    *_, call_spans = network_inputs(batch, CPU)
-    assert len(call_spans) - 1 == pytest.approx(100, abs=25)
-    assert (call_spans.diff() > 0).all()
-    assert {0, 500, 503} <= set(call_spans.tolist())
-    classes = [500 if start < 500 else 3 for start in call_spans[:-1]]
-    assert targets_at("calls", batch)[:, 0].tolist() == classes
+def test_an_excerpt_is_whole_utterances_with_their_labels_from_anywhere_in_the_call():
+    rng, call = np.random.default_rng(0), numbered_example([10] * 30, [0, 1])
+    seen = Counter()
+    for part in (excerpt(call, 50, rng) for _ in range(600)):
+        numbers = part.targets["utterances"][:, 0].tolist()
+        assert len(numbers) in (5, 6)
+        assert part.content.tokens.tolist() == np.repeat(numbers, 10).tolist()
+        assert part.content.bounds.tolist() == list(range(0, 10 * len(numbers) + 1, 10))
+        assert part.targets["calls"].tolist() == [[0, 1]]
+        seen.update(numbers)
+    assert min(seen[number] for number in range(30)) > 40  # of about 120 in the middle
+    assert excerpt(call, 300, rng) is call
+
+
+@pytest.mark.parametrize(
+    ("calls", "steps"),
+    [(Task(("a", "b"), True), 40), (NO_TASK, 40), (Task(("a", "b"), False), 10)],
+    ids=["multi-class", "utterances alone", "multi-label, read whole"],
+)
+def test_an_epoch_reads_as_many_tokens_in_excerpts_as_whole(calls, steps):
+    corpus = Corpus({"calls": calls}, None, None, [numbered_example([10] * 40, [0, 1])] * 20, [])
+    recipe = Recipe(epochs=2, least_steps=0, batch_size=4, excerpt_tokens=100)
+    assert plan_for(corpus, recipe).steps == steps
+
+
+def test_near_the_identity_the_skips_carry_the_embeddings_through():
+    architecture, recipe = Architecture(500, 16, (3, 5), (8, 8), (1, 2)), Recipe(near_identity=True)
+    corpus = prepare_corpus(labelled_calls(9), labelled_calls(3), architecture, recipe, RUN)
+    network = new_network(corpus, architecture, recipe).eval().requires_grad_(False)
+    for name, weight in network.named_parameters():
+        if name.endswith("conv2.length"):
+            weight.zero_()
+    tokens, offsets, *_ = network_inputs(corpus.train, CPU)
+    lifted = (network.embedding(tokens) + recipe.embedding_scale).relu()
+    torch.testing.assert_close(network.encode(tokens, offsets), lifted)

@@ -27,7 +27,7 @@ class SmallWindows:
 
 
 @pytest.mark.parametrize("windowed", [False, True])
-def test_the_strongest_word_is_where_the_max_pool_adds_most(model, windowed):
+def test_the_strongest_word_is_where_the_max_pool_and_the_votes_add_most(model, windowed):
     (call,) = random_calls([9], seed=3)
     call = replace(call, utterances=(*call.utterances, Utterance("agent", "")))
     found = explain(replace(model, engine=SmallWindows(model.engine)) if windowed else model, call)
@@ -53,6 +53,10 @@ def test_the_strongest_word_is_where_the_max_pool_adds_most(model, windowed):
         added = head.evidence(label, features[start:end].max(axis=0))
         for winner, part in zip(start + features[start:end].argmax(axis=0), added, strict=True):
             parts[owners[winner]] += part
+        if head is model.call_head:
+            divisor = len(tokens.tokens) + model.votes.usual_tokens
+            for owner, token in zip(owners, tokens.tokens, strict=True):
+                parts[owner] += model.votes.table[token, head.column(label)] / divisor
         del parts[None]
         return [max(parts, key=parts.get)] if max(parts.values()) > 0 else []
 

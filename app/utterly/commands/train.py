@@ -87,7 +87,8 @@ def _command(args: argparse.Namespace) -> str:
         if name in _NOT_ON_THE_CARD or value == args.parser.get_default(name):
             continue
         for item in value if isinstance(value, list) else [value]:
-            words.append("-o" if name == "output" else f"--{name.replace('_', '-')}")
+            flag = f"--{'no-' * (item is False)}{name.replace('_', '-')}"
+            words.append("-o" if name == "output" else flag)
             if not isinstance(item, bool):
                 words.append(item.name if isinstance(item, Path) else str(item))
     return shlex.join(words)

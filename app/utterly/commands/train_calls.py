@@ -36,7 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=at_least(1), metavar="CALLS", help=f"default: {Recipe.batch_size}")
     add("--learning-rate", type=positive_number, metavar="PEAK", help="default: the recipe's")
     add(
+        "--votes",
+        action=argparse.BooleanOptionalAction,
+        help="let each token vote for the call's labels, beside the network (default: for tiny)",
+    )
+    add(
         "--pretrained",
+        type=lambda source: Path(source).resolve() if Path(source).is_dir() else source,
         metavar="NAME|DIR",
         help=f"start from a RoBERTa model's embeddings (default: {ROBERTA}; for tiny, none)",
     )
@@ -71,8 +77,10 @@ def _read(args: argparse.Namespace) -> tuple[list[Call], list[Call]]:
 
 
 def _recipe(args: argparse.Namespace) -> Recipe:
-    flags = ("max_steps", "epochs", "batch_size", "learning_rate", "pretrained")
+    flags = ("max_steps", "epochs", "batch_size", "learning_rate", "votes")
     given = {name: value for name in flags if (value := getattr(args, name)) is not None}
+    if args.pretrained:
+        given["pretrained"] = str(args.pretrained)
     recipe = replace(PAPER_RECIPE if args.recipe == "paper" else RECIPES[args.preset], **given)
     return replace(recipe, least_steps=0) if args.epochs else recipe
 
@@ -89,6 +97,8 @@ def _summary(preset: str, recipe: Recipe, model: "TrainedCallModel", calls: int)
     if source := recipe.pretrained:
         name = Path(source).resolve().name if Path(source).is_dir() else source
         lines.append(f"- Its embeddings started from those of {name}.")
+    if model.votes:
+        lines.append(f"- Its tokens vote for the call's labels: {model.votes.table.size:,} more.")
     lines.append(f"- Speakers: {', '.join(settings.roles.tokens) or 'not told apart'}.")
     for level, labels in zip(
         LEVELS, (settings.call_labels, settings.utterance_labels), strict=True

@@ -39,6 +39,8 @@ class ExportOptions:
             if getattr(self, option) and self.backend not in backends:
                 flag = f"--{option.replace('_', '-')}"
                 raise InputError(f"{flag} goes only with --backend {' or '.join(backends)}")
+        if self.threads and self.engine == "torch":
+            raise InputError("--threads bounds ONNX Runtime, and does not go with --engine torch")
 
     def deployment(self, bundle: Bundle, version: int) -> Deployment:
         common = Deployment(bundle.kind, version, bundle.fingerprint, self.backend, self.limits)

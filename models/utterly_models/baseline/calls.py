@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from utterly_models.baseline.linear import Linear, Sparse, fit_linear, tf_idf
+from utterly_models.baseline.tf_idf import tf_idf
 from utterly_models.calls.evaluation import LevelScore, score_logits
 from utterly_models.calls.labels import Level, Task, check_shared_labels, labels_at
 from utterly_models.calls.thresholds import label_set
+from utterly_models.training.linear import Linear, Sparse, fit_linear
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.roles import role_name
 from utterly_runtime.errors import InputError

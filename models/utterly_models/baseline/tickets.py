@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse, special
 
-from utterly_models.baseline.linear import fit_linear, tf_idf
+from utterly_models.baseline.tf_idf import tf_idf
 from utterly_models.tickets.evaluation import TicketScore, evaluate
 from utterly_models.tickets.topics import NO_TOPIC, topic_indices
+from utterly_models.training.linear import fit_linear
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.model import TOP_TOPICS, TicketModel
 from utterly_runtime.tickets.records import Ticket, TicketResult, Topic

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -19,8 +18,7 @@ from utterly_runtime.calls.tokenizer import CallTokenizer
 @dataclass(frozen=True)
 class Example:
     content: SpannedTokens
-    targets: dict[Level, Float32]  # [passages, labels] and [utterances, labels]
-    cuts: tuple[int, ...] = ()  # the utterances that start a passage; with none, the call is one
+    targets: dict[Level, Float32]  # [1, labels] and [utterances, labels]
 
     @property
     def utterances(self) -> int:
@@ -53,7 +51,6 @@ def targets_at(level: Level, examples: Sequence[Example]) -> Float32:
 def network_inputs(examples: Sequence[Example], device: torch.device) -> list[Tensor]:
     """The arguments of `CallNetwork.forward`."""
     packed = pack([example.content for example in examples])
-    passages = (pairwise((0, *example.cuts, example.utterances)) for example in examples)
-    call_spans = offsets_of(end - start for start, end in chain.from_iterable(passages))
+    call_spans = offsets_of(example.utterances for example in examples)
     arrays = (packed.tokens, packed.offsets, packed.starts, packed.ends, call_spans)
     return [torch.from_numpy(array).to(device, non_blocking=True) for array in arrays]

@@ -1,6 +1,7 @@
-"""Fits any module that has `CallNetwork`'s forward, and sets its thresholds."""
+"""Fits any module that has `CallNetwork`'s forward and call head, and sets its thresholds."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,32 +14,68 @@ from utterly_models.calls.labels import LEVELS, Level, labelled_rows
 from utterly_models.calls.loss import LevelLoss
 from utterly_models.calls.recipe import Recipe
 from utterly_models.calls.thresholds import label_set
-from utterly_models.calls.variations import vary
+from utterly_models.calls.variations import excerpt_tokens, vary
+from utterly_models.calls.votes import blend, fit_voter
 from utterly_models.training.loop import fit, has_fast_bf16
+from utterly_models.training.plan import Plan
 from utterly_models.training.run import Run
 from utterly_models.training.sampling import batch_at, steps_per_epoch
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.settings import LabelSet
+from utterly_runtime.calls.votes import Votes
+
+_LEAST_CALL_WEIGHT = 0.03
 
 
 def fit_calls(
     network: nn.Module, corpus: Corpus, recipe: Recipe, run: Run, *, identity: object = None
+) -> Votes | None:
+    """Gives the votes that its call logits then need, if the recipe has any.
+
+    `identity` tells this network's checkpoints from those of another on the same data.
+    """
+    if not (recipe.votes and corpus.tasks["calls"].names):
+        _fit(network, corpus, recipe, run, identity, call_weight=1.0)
+        return None
+    run.report("Fitting the tokens' votes")
+    voter = fit_voter(corpus)
+    # What the votes explain, the network need not: it spends itself on the utterances instead.
+    call_weight = max(round(voter.loss_left, 2), _LEAST_CALL_WEIGHT)
+    _fit(network, corpus, recipe, run, identity, run.team.leaders(call_weight))
+    logits = logits_of(network, corpus.valid, recipe.batch_size, run.device)["calls"]
+    return blend(voter, cast(nn.Linear, network.call_head), logits, corpus)
+
+
+def plan_for(corpus: Corpus, recipe: Recipe) -> Plan:
+    """An epoch reads as many tokens as the calls have, whether in excerpts or whole."""
+    lengths = np.array([len(example.content.tokens) for example in corpus.train])
+    read = lengths.clip(0, excerpt_tokens(recipe, corpus.tasks["calls"]))
+    draws = round(len(lengths) * lengths.sum() / read.sum())
+    return recipe.plan(steps_per_epoch(draws, min(recipe.batch_size, len(lengths))))
+
+
+def _fit(
+    network: nn.Module,
+    corpus: Corpus,
+    recipe: Recipe,
+    run: Run,
+    identity: object,
+    call_weight: float,
 ) -> None:
-    """`identity` tells this network's checkpoints from those of another on the same data."""
     examples = corpus.train
-    weights = {"calls": 1.0, "utterances": recipe.utterance_weight}
+    weights = {"calls": call_weight, "utterances": recipe.utterance_weight}
     losses = {
         level: LevelLoss(task, targets_at(level, examples), recipe.rare_label_power, run.device)
         for level, task in corpus.tasks.items()
         if task.names
     }
-    multi_class, unknown = corpus.tasks["calls"].multi_class, corpus.vocabulary.roles.unknown
+    calls, unknown = corpus.tasks["calls"], corpus.vocabulary.roles.unknown
     forward = fastest_training_forward(network)
 
     def loss_at(step: int) -> Tensor:
         drawn = [examples[i] for i in batch_at(step, len(examples), recipe.batch_size, run.seed)]
         rng = np.random.default_rng([run.seed, step, 1])
-        batch = vary(drawn, recipe, rng, multi_class=multi_class, unknown_speaker=unknown)
+        batch = vary(drawn, recipe, rng, calls=calls, unknown_speaker=unknown)
         own = run.team.share(batch)
         logits = dict(zip(LEVELS, forward(*network_inputs(own, run.device)), strict=True))
         # A row weighs the same in every process, however the rows fall among them.
@@ -48,13 +85,17 @@ def fit_calls(
         ]
         return torch.stack(terms).mean()
 
-    plan = recipe.plan(steps_per_epoch(len(examples), recipe.batch_size))
-    fit(network, loss_at, plan, run, identity=(identity, recipe, digest(examples)))
+    identity = (identity, recipe, call_weight, digest(examples))
+    fit(network, loss_at, plan_for(corpus, recipe), run, identity=identity)
 
 
 @torch.no_grad()
 def logits_of(
-    network: nn.Module, examples: Sequence[Example], batch_size: int, device: torch.device
+    network: nn.Module,
+    examples: Sequence[Example],
+    batch_size: int,
+    device: torch.device,
+    votes: Votes | None = None,
 ) -> dict[Level, Float32]:
     # As in training, so that a GPU has no other kernels to compile.
     with torch.autocast("cuda", torch.bfloat16, device.type == "cuda" and has_fast_bf16(device)):
@@ -63,14 +104,21 @@ def logits_of(
             for start in range(0, len(examples), batch_size)
         ]
     levels = zip(LEVELS, zip(*batches, strict=True), strict=True)
-    return {level: torch.cat(parts).float().cpu().numpy() for level, parts in levels}
+    logits = {level: torch.cat(parts).float().cpu().numpy() for level, parts in levels}
+    if votes:
+        logits["calls"] += votes([example.content.tokens for example in examples])
+    return logits
 
 
 def label_sets(
-    network: nn.Module, corpus: Corpus, batch_size: int, device: torch.device
+    network: nn.Module,
+    corpus: Corpus,
+    batch_size: int,
+    device: torch.device,
+    votes: Votes | None = None,
 ) -> dict[Level, LabelSet | None]:
     """Each level's labels as a bundle holds them, with thresholds from the validation data."""
-    logits = logits_of(network, corpus.valid, batch_size, device)
+    logits = logits_of(network, corpus.valid, batch_size, device, votes)
     return {
         at: label_set(task, logits[at], targets_at(at, corpus.valid)) if task.names else None
         for at, task in corpus.tasks.items()

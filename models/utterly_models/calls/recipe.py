@@ -24,13 +24,14 @@ class Recipe:
     token_dropout: float = 0.1
     speaker_dropout: float = 0.05  # the share of calls whose speakers are all given as unknown
     prefixes: float = 0.1  # the share of calls that are cut short, as a live call is
-    # A multi-class label is learnt from passages whose mean length is drawn from this range.
-    passage_tokens: tuple[int, int] | None = (50, 800)
+    excerpt_tokens: int | None = 256  # the most that a step reads of one call; None: all of it
     utterance_weight: float = 1.0  # of that level's loss, against the calls' 1
     rare_label_power: float = 0.25  # a label's positives weigh (negatives / positives) ** this
+    votes: bool = False  # for the call's labels, by each token, beside the network
     pretrained: str | None = None  # a model on the Hugging Face Hub, or a folder with its files
     embedding_scale: float | None = 0.3  # their first standard deviation; None: as they come
     conv_scale: float | None = None  # the same for the convs; None: by their number of inputs
+    near_identity: bool = False  # whether each layer starts by passing its input on
 
     def plan(self, steps_per_epoch: int) -> Plan:
         steps = max(self.epochs * steps_per_epoch, self.least_steps)
@@ -46,7 +47,15 @@ class Recipe:
 
 
 RECIPES = {
-    "tiny": Recipe(learning_rate=8e-3, weight_decay=0.3, token_dropout=0.05),
+    "tiny": Recipe(
+        optimizer="muon",
+        learning_rate=0.02,
+        warm_up=0.05,
+        decay="linear",
+        weight_decay=0.2,
+        votes=True,
+        near_identity=True,
+    ),
     "small": Recipe(learning_rate=1e-3, pretrained=ROBERTA),
     "large": Recipe(learning_rate=5e-4, pretrained=ROBERTA),
 }
@@ -66,7 +75,7 @@ PAPER_RECIPE = Recipe(
     token_dropout=0.0,
     speaker_dropout=0.0,
     prefixes=0.0,
-    passage_tokens=None,
+    excerpt_tokens=None,
     utterance_weight=1.0,
     rare_label_power=0.0,
     pretrained=ROBERTA,

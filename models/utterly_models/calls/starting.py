@@ -9,9 +9,11 @@ from utterly_models.calls.corpus import Corpus
 from utterly_models.calls.examples import Example, targets_at
 from utterly_models.calls.labels import LEVELS, Level, Task
 from utterly_models.calls.loss import prior_logits
-from utterly_models.calls.network import CallNetwork, Conv
+from utterly_models.calls.network import Block, CallNetwork, Conv
 from utterly_models.calls.recipe import Recipe
 from utterly_runtime.calls.architecture import Architecture
+
+_FIRST_GAIN = 0.3  # of a block's convs, beside its skip's 1
 
 
 @torch.no_grad()
@@ -24,7 +26,30 @@ def new_network(corpus: Corpus, architecture: Architecture, recipe: Recipe) -> C
         if isinstance(conv, Conv) and recipe.conv_scale is not None:
             conv.direction.normal_(std=recipe.conv_scale)
             conv.length.copy_(conv.direction.square().sum((1, 2), keepdim=True).sqrt())
+    if recipe.near_identity:
+        _start_near_identity(network, recipe.embedding_scale or 0.0)
     return network
+
+
+def _start_near_identity(network: CallNetwork, lift: float) -> None:
+    """The skips copy a layer's input, so the heads see the embeddings from the first step.
+
+    The first layer's add `lift`, which carries most of an embedding's values over the ReLU.
+    """
+    for block in network.modules():
+        if isinstance(block, Block):
+            block.conv1.length.fill_(1)
+            block.conv2.length.fill_(_FIRST_GAIN)
+            block.conv1.bias.zero_()
+            block.conv2.bias.zero_()
+    for depth, layer in enumerate(network.layers):
+        for tower, block in enumerate(layer.children()):
+            if isinstance(skip := block.skip, Conv):
+                filters, _, inputs = skip.direction.shape
+                copied = (tower * filters + torch.arange(filters)) % inputs
+                skip.direction.copy_(torch.eye(inputs)[copied, None])
+                skip.length.fill_(1)
+                skip.bias.fill_(lift if depth == 0 else 0)
 
 
 @torch.no_grad()

@@ -17,6 +17,7 @@ from utterly_models.training.run import Run
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.settings import CallSettings
+from utterly_runtime.calls.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class TrainedCallModel:
     settings: CallSettings
     vocabulary: Vocabulary
     weights: dict[str, NDArray[np.float16]]  # rounded once here, so every engine has the same
+    votes: Votes | None = None
 
 
 def train_call_model(
@@ -40,10 +42,10 @@ def train_call_model(
     architecture = replace(architecture, vocabulary=corpus.vocabulary.size)
     torch.manual_seed(run.seed)
     network = new_network(corpus, architecture, recipe).to(run.device)
-    fit_calls(network, corpus, recipe, run, identity=architecture)
-    labels = label_sets(network, corpus, recipe.batch_size, run.device)
+    votes = fit_calls(network, corpus, recipe, run, identity=architecture)
+    labels = label_sets(network, corpus, recipe.batch_size, run.device, votes)
     settings = CallSettings(
         architecture, corpus.vocabulary.roles, labels["calls"], labels["utterances"]
     )
     weights = {name: w.half().cpu().numpy() for name, w in network.folded_weights().items()}
-    return TrainedCallModel(settings, corpus.vocabulary, weights)
+    return TrainedCallModel(settings, corpus.vocabulary, weights, votes)

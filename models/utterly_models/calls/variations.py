@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from utterly_models.calls.examples import Example
+from utterly_models.calls.labels import Task
 from utterly_models.calls.recipe import Recipe
 from utterly_runtime.calls.packing import SpannedTokens
 
@@ -15,35 +16,57 @@ def vary(
     recipe: Recipe,
     rng: np.random.Generator,
     *,
-    multi_class: bool,
+    calls: Task,
     unknown_speaker: int,
 ) -> list[Example]:
     varied = []
     for example in batch:
+        if tokens := excerpt_tokens(recipe, calls):
+            example = excerpt(example, tokens, rng)
         if rng.random() < recipe.prefixes:
-            example = prefix(example, int(rng.integers(example.utterances)) + 1, multi_class)
+            example = prefix(example, int(rng.integers(example.utterances)) + 1, calls.multi_class)
         if rng.random() < recipe.speaker_dropout:
             example = hide_speakers(example, unknown_speaker)
         if recipe.token_dropout:
             example = drop_tokens(example, recipe.token_dropout, rng)
         varied.append(example)
-    if not multi_class or recipe.passage_tokens is None:
-        return varied
-    # One length for the batch, or the many short passages would outweigh the few long ones.
-    length = float(np.exp(rng.uniform(*np.log(recipe.passage_tokens))))
-    return [in_passages(example, length, rng) for example in varied]
+    return varied
+
+
+def excerpt_tokens(recipe: Recipe, calls: Task) -> int | None:
+    """None where calls are read whole: one of several labels may lie in any part of a call."""
+    return recipe.excerpt_tokens if calls.multi_class or not calls.names else None
+
+
+def excerpt(example: Example, tokens: int, rng: np.random.Generator) -> Example:
+    """The whole utterances that about so many tokens touch, from anywhere in the call.
+
+    Long calls then give many steps for their cost, and the maximum over a call cannot find one
+    thing by which to remember it.
+    """
+    bounds = example.content.bounds
+    if bounds[-1] <= tokens:
+        return example
+    # Drawn past both ends and moved back inside, or a call's opening would seldom be seen.
+    start = np.clip(rng.integers(bounds[-1]) - tokens // 2, 0, bounds[-1] - tokens)
+    first = int(np.searchsorted(bounds, start, side="right")) - 1
+    return _part(example, first, int(np.searchsorted(bounds, start + tokens)))
 
 
 def prefix(example: Example, utterances: int, multi_class: bool) -> Example:
     """The call so far. A class holds from its start; one of several labels may be still to come."""
-    bounds, whole = example.content.bounds[: utterances + 1], example.targets["calls"]
-    known = multi_class or utterances == example.utterances
+    part = _part(example, 0, utterances)
+    if multi_class or utterances == example.utterances:
+        return part
+    unknown = np.full_like(part.targets["calls"], np.nan)
+    return replace(part, targets={**part.targets, "calls": unknown})
+
+
+def _part(example: Example, first: int, end: int) -> Example:
+    bounds = example.content.bounds[first : end + 1]
+    content = SpannedTokens(example.content.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
     return Example(
-        SpannedTokens(example.content.tokens[: bounds[-1]], bounds),
-        {
-            "calls": whole if known else np.full_like(whole, np.nan),
-            "utterances": example.targets["utterances"][:utterances],
-        },
+        content, {**example.targets, "utterances": example.targets["utterances"][first:end]}
     )
 
 
@@ -60,15 +83,3 @@ def drop_tokens(example: Example, share: float, rng: np.random.Generator) -> Exa
     kept[bounds[:-1]] = True
     kept_before = np.concatenate([[0], np.cumsum(kept)]).astype(np.int32)
     return replace(example, content=SpannedTokens(tokens[kept], kept_before[bounds]))
-
-
-def in_passages(example: Example, mean_tokens: float, rng: np.random.Generator) -> Example:
-    """Has the call's class told from each of several passages, each pooled by itself.
-
-    The maximum over a long call finds something by which to remember it. Its passages are many
-    examples for the price of one, and have little but the class in common.
-    """
-    ends_one = rng.random(example.utterances) < np.diff(example.content.bounds) / mean_tokens
-    cuts = tuple((np.flatnonzero(ends_one[:-1]) + 1).tolist())
-    calls = example.targets["calls"].repeat(len(cuts) + 1, axis=0)
-    return Example(example.content, {**example.targets, "calls": calls}, cuts)

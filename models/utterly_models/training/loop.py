@@ -9,13 +9,13 @@ import hashlib
 import math
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import msgspec
 import torch
 from torch import Tensor, nn
 
+from utterly_models.training.optimizers import optimizers_for
 from utterly_models.training.plan import Plan
 from utterly_models.training.progress import line_is_due, steps_with_bar
 from utterly_models.training.run import Run
@@ -23,11 +23,6 @@ from utterly_models.training.team import Team
 from utterly_runtime.errors import InputError
 
 __all__ = ["Plan", "fit", "has_fast_bf16"]
-
-_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adamw": partial(torch.optim.AdamW, fused=True),
-    "sgd": partial(torch.optim.SGD, momentum=0.9, fused=True),
-}
 
 
 def fit(
@@ -110,11 +105,7 @@ class _State:
     def __init__(self, network: nn.Module, plan: Plan, team: Team) -> None:
         self._network, self._plan, self._team = network, plan, team
         self._weights = [weight for weight in network.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [w for w in self._weights if w.squeeze().ndim > 1]},
-            {"params": [w for w in self._weights if w.squeeze().ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._optimizer = _OPTIMIZERS[plan.optimizer](groups, weight_decay=plan.weight_decay)
+        self._optimizers = optimizers_for(self._weights, plan)
         self.average = copy.deepcopy(network).eval()
         self._averages = [weight for weight in self.average.parameters() if weight.requires_grad]
         self.step = 0
@@ -122,13 +113,14 @@ class _State:
         self._best_score = -math.inf
 
     def descend(self, loss: Tensor) -> None:
-        for group in self._optimizer.param_groups:
-            group["lr"] = self._plan.rate_at(self.step)
-        self._optimizer.zero_grad()
+        self._network.zero_grad()
         loss.backward()
         self._team.average([w.grad for w in self._weights if w.grad is not None])
         nn.utils.clip_grad_norm_(self._weights, self._plan.largest_gradient)
-        self._optimizer.step()
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = self._plan.rate_at(self.step)
+            optimizer.step()
         self.step += 1
         # The span grows with the run, so that an early average is not held back by the start.
         span = max(1.0, self._plan.averaging * self.step)
@@ -145,7 +137,7 @@ class _State:
         return {
             "step": self.step,
             "network": self._network.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
             "average": self.average.state_dict(),
             "best": self.best,
             "best_score": self._best_score,
@@ -153,6 +145,7 @@ class _State:
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._network.load_state_dict(saved["network"])
-        self._optimizer.load_state_dict(saved["optimizer"])
+        for optimizer, state in zip(self._optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
         self.average.load_state_dict(saved["average"])
         self.step, self.best, self._best_score = saved["step"], saved["best"], saved["best_score"]

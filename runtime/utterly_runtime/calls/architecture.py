@@ -43,7 +43,7 @@ _ROBERTA = (50_265, 768)
 _DILATIONS = (1, 2, 4, 8)
 
 PRESETS = {
-    "tiny": Architecture(4_000, 64, (5, 11), (16, 32, 64, 128), _DILATIONS),
+    "tiny": Architecture(4_000, 96, (5, 11), (48, 48, 48, 48), _DILATIONS),
     "small": Architecture(*_ROBERTA, (5, 11), (48, 96, 192, 384), _DILATIONS),
     "large": Architecture(*_ROBERTA, (11, 15), (128, 256, 512, 1024), _DILATIONS),
 }

@@ -2,6 +2,7 @@
 
 Each pooled feature is one position's value, so a label's logit is a sum over the positions that
 won the max-pool. Pooling a span for each word finds them in the same single pass as the labels.
+A word's votes count for it too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -62,12 +63,14 @@ def explain(model: CallModel, call: Call) -> Explained:
             if span == len(spans) or spans[span].utterance != index:
                 (verdict,) = model.utterance_head(own.maxima[None])
                 utterances.append(UtteranceResult.of(call.utterances[index], *verdict))
-                drivers.append(_drivers(model.utterance_head, verdict.labels, own, spans))
+                drivers.append(_utterance_drivers(model.utterance_head, verdict.labels, own, spans))
                 whole.take(own.maxima, own.winners)
                 own = _Pool(architecture.features)
-    (verdict,) = model.call_head(whole.maxima[None])
+    voted = model.votes([tokens.tokens]) if model.votes else None
+    (verdict,) = model.call_head(whole.maxima[None], voted)
     result = CallResult(call.id, len(tokens.tokens), *verdict, tuple(utterances))
-    return Explained(result, _drivers(model.call_head, verdict.labels, whole, spans), drivers)
+    of_call = {label: _call_drivers(model, label, whole, tokens, spans) for label in verdict.labels}
+    return Explained(result, of_call, drivers)
 
 
 def _by_word(model: CallModel, call: Call) -> tuple[SpannedTokens, list[Word]]:
@@ -84,13 +87,28 @@ def _by_word(model: CallModel, call: Call) -> tuple[SpannedTokens, list[Word]]:
     return SpannedTokens(tokens.tokens, offsets_of(lengths)), spans
 
 
-def _drivers(head: Head, labels: Sequence[str], pool: _Pool, spans: Sequence[Word]) -> Drivers:
-    winners, owners = np.unique(pool.winners, return_inverse=True)
-    is_word = np.array([spans[winner].position >= 0 for winner in winners.tolist()])
-    drivers = {}
-    for label in labels:
-        parts = np.bincount(owners, head.evidence(label, pool.maxima)) * is_word
-        strongest = np.argsort(-parts, kind="stable")[:_MOST_WORDS]
-        least = max(_LEAST_SHARE * parts.max(), 0)
-        drivers[label] = [spans[winners[index]] for index in strongest if parts[index] > least]
-    return drivers
+def _call_drivers(
+    model: CallModel, label: str, pool: _Pool, tokens: SpannedTokens, spans: Sequence[Word]
+) -> list[Word]:
+    owners, parts = pool.winners, model.call_head.evidence(label, pool.maxima)
+    if model.votes:
+        voted = model.votes.evidence(model.call_head.column(label), tokens.tokens)
+        owners = np.append(owners, np.arange(len(spans)).repeat(np.diff(tokens.bounds)))
+        parts = np.append(parts, voted)
+    return _strongest(owners, parts, spans)
+
+
+def _utterance_drivers(
+    head: Head, labels: Sequence[str], pool: _Pool, spans: Sequence[Word]
+) -> Drivers:
+    return {n: _strongest(pool.winners, head.evidence(n, pool.maxima), spans) for n in labels}
+
+
+def _strongest(owners: NDArray[np.int64], parts: Float32, spans: Sequence[Word]) -> list[Word]:
+    """The words that add most to a logit, whose `parts` each came from the span in `owners`."""
+    distinct, places = np.unique(owners, return_inverse=True)
+    is_word = np.array([spans[span].position >= 0 for span in distinct.tolist()])
+    sums = np.bincount(places, parts) * is_word
+    least = max(_LEAST_SHARE * sums.max(), 0)
+    strongest = np.argsort(-sums, kind="stable")[:_MOST_WORDS]
+    return [spans[distinct[index]] for index in strongest if sums[index] > least]

@@ -33,21 +33,28 @@ class Head:
     def untrained(cls, features: int) -> "Head":
         return cls(LabelSet((), ()), np.zeros((0, features), np.float32), np.zeros(0, np.float32))
 
+    def column(self, label: str) -> int:
+        return self._names.index(label)
+
     def evidence(self, label: str, maxima: Float32) -> Float32:
         """What each of one row's maxima [features] adds to a label's logit."""
-        weight = self._weight[:, self._names.index(label)]
+        weight = self._weight[:, self.column(label)]
         if self._thresholds is None:  # a softmax ignores what all labels share
             weight = weight - self._weight.mean(axis=1)
         added: Float32 = weight * maxima
         return added
 
-    def __call__(self, maxima: Float32) -> list[Verdict]:
-        """A verdict for each row of `maxima` [n, features]."""
-        return list(map(Verdict, *self.decide(maxima)))
+    def __call__(self, maxima: Float32, added: Float32 | None = None) -> list[Verdict]:
+        """A verdict for each row of `maxima` [n, features], with `added` to its logits."""
+        return list(map(Verdict, *self.decide(maxima, added)))
 
-    def decide(self, maxima: Float32) -> tuple[list[tuple[str, ...]], list[Scores]]:
+    def decide(
+        self, maxima: Float32, added: Float32 | None = None
+    ) -> tuple[list[tuple[str, ...]], list[Scores]]:
         """Each row's labels, and each row's scores."""
         logits = self._logits(maxima)
+        if added is not None:
+            logits += added
         labels: list[tuple[str, ...]]
         if self._thresholds is None:
             scores = np.exp(logits - logits.max(axis=1, keepdims=True))

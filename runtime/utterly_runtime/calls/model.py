@@ -14,6 +14,7 @@ from utterly_runtime.calls.records import Call, CallLike, CallResult, UtteranceR
 from utterly_runtime.calls.scores import Scores
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER, CallTokenizer
+from utterly_runtime.calls.votes import VOTES, Votes
 from utterly_runtime.calls.windows import pooled_batches
 from utterly_runtime.live.call import LiveCall
 from utterly_runtime.live.step import LiveScorer
@@ -27,6 +28,7 @@ class CallModel:
     call_head: Head
     utterance_head: Head
     fingerprint: str  # of the bundle
+    votes: Votes | None = None
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, engine: CallEngine) -> "CallModel":
@@ -45,6 +47,7 @@ class CallModel:
             head("call_head", settings.call_labels),
             head("utterance_head", settings.utterance_labels),
             bundle.fingerprint,
+            Votes.from_bytes(bundle.read(VOTES)) if VOTES in bundle else None,
         )
 
     def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
@@ -69,11 +72,13 @@ class CallModel:
             new_labels, new_scores = self.utterance_head.decide(maxima)
             labels += new_labels
             scores += new_scores
+        voted = self.votes([read.tokens for read in tokenized]) if self.votes else None
+        verdicts = self.call_head(whole, voted)
         said = chain.from_iterable(call.utterances for call in calls)
         utterances = map(UtteranceResult.of, said, labels, scores)
         return [
             CallResult(
                 call.id, len(read.tokens), *verdict, tuple(islice(utterances, len(call.utterances)))
             )
-            for call, read, verdict in zip(calls, tokenized, self.call_head(whole), strict=True)
+            for call, read, verdict in zip(calls, tokenized, verdicts, strict=True)
         ]

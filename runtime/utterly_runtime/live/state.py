@@ -10,18 +10,20 @@ The bytes are base64, so that they can also travel in JSON. Decoded, and little-
     tail          int32[]           the last min(tokens, left + right reach) tokens
     ends          int32[unsettled]  where in the tail each of those utterances ends
     maxima        float32[2, features]
+    tally         float64[labels]   of the tokens' votes, if the model has any
 """
 
 import binascii
 import hashlib
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from utterly_runtime.arrays import Float32, Int32
 from utterly_runtime.calls.architecture import Architecture
+from utterly_runtime.calls.votes import Tally
 from utterly_runtime.engine import Precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StartAgainError
@@ -46,12 +48,16 @@ class LiveState:
     unsettled_ends: Int32  # positions in `tail`
     call_maxima: Float32  # [features]
     open_maxima: Float32  # [features], of the first unsettled utterance
+    tally: Tally = field(default_factory=lambda: np.zeros(0))  # of every token, settled or not
 
 
 class StateFormat:
     """Reads and writes the states of one model at one precision."""
 
-    def __init__(self, architecture: Architecture, bundle: str, precision: Precision) -> None:
+    def __init__(
+        self, architecture: Architecture, bundle: str, precision: Precision, voted_labels: int = 0
+    ) -> None:
+        self._voted_labels = voted_labels
         self._architecture = architecture
         self._reach = architecture.reach
         identity = f"{_FORMAT} {bundle} {precision}".encode()
@@ -66,6 +72,7 @@ class StateFormat:
                 state.unsettled_ends.astype("<i4").tobytes(),
                 state.call_maxima.astype("<f4").tobytes(),
                 state.open_maxima.astype("<f4").tobytes(),
+                state.tally.astype("<f8").tobytes(),
             ]
         )
         return binascii.b2a_base64(_CHECKSUM.pack(zlib.crc32(content)) + content, newline=False)
@@ -75,7 +82,8 @@ class StateFormat:
         if not encoded:
             # Features come out of a ReLU, so zero is the maximum of nothing.
             nothing = np.zeros(self._architecture.features, np.float32)
-            return LiveState(0, 0, np.zeros(0, np.int32), np.zeros(0, np.int32), nothing, nothing)
+            empty = np.zeros(0, np.int32)
+            return LiveState(0, 0, empty, empty, nothing, nothing, np.zeros(self._voted_labels))
         content = _checked_content(encoded)
         if content[:_FINGERPRINT_BYTES] != self.fingerprint:
             raise StartAgainError(
@@ -90,10 +98,12 @@ class StateFormat:
         tokens, utterances, unsettled = _COUNTS.unpack_from(body)
         kept = min(tokens, sum(self._reach))
         maxima_at = _COUNTS.size + 4 * (kept + unsettled)
-        _require(len(body) == maxima_at + 8 * self._architecture.features, "its length is wrong")
+        tally_at = maxima_at + 8 * self._architecture.features
+        _require(len(body) == tally_at + 8 * self._voted_labels, "its length is wrong")
         integers = np.frombuffer(body[_COUNTS.size : maxima_at], "<i4")
-        maxima = np.frombuffer(body[maxima_at:], "<f4").reshape(2, -1)
-        return LiveState(tokens, utterances, integers[:kept], integers[kept:], maxima[0], maxima[1])
+        whole, part = np.frombuffer(body[maxima_at:tally_at], "<f4").reshape(2, -1)
+        tally = np.frombuffer(body[tally_at:], "<f8")
+        return LiveState(tokens, utterances, integers[:kept], integers[kept:], whole, part, tally)
 
     def _check(self, state: LiveState) -> None:
         tail, ends = state.tail, state.unsettled_ends
@@ -115,6 +125,7 @@ class StateFormat:
             ((part >= 0) & (part <= whole) & (whole <= _LARGEST_FEATURE)).all(),
             "a maximum is out of range",
         )
+        _require((np.abs(state.tally) <= _LARGEST_FEATURE).all(), "its tally is out of range")
 
 
 def _checked_content(encoded: bytes) -> bytes:

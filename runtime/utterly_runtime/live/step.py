@@ -29,7 +29,11 @@ class LiveScorer:
         self._model = model
         self._architecture = model.settings.architecture
         self._reach = self._architecture.reach
-        self._format = StateFormat(self._architecture, model.fingerprint, model.engine.precision)
+        self._votes = model.votes
+        voted_labels = model.votes.table.shape[1] if model.votes else 0
+        self._format = StateFormat(
+            self._architecture, model.fingerprint, model.engine.precision, voted_labels
+        )
 
     def step(self, request: StepRequest) -> StepReply:
         """One update by itself."""
@@ -79,11 +83,12 @@ class LiveScorer:
             for index, verdict in enumerate(self._model.utterance_head(maxima), first)
         )
         whole = np.maximum(state.call_maxima, spans.max(axis=0, keepdims=True))
+        voted = self._votes.logits(after.tally, after.tokens) if self._votes else None
         result = StepResult(
             self._format.fingerprint.hex(),
             self._architecture.causal,
             after.tokens,
-            *self._model.call_head(whole)[0],
+            *self._model.call_head(whole, voted)[0],
             utterances,
         )
         return StepReply(self._format.write(after), result)
@@ -97,13 +102,15 @@ class LiveScorer:
         settled = int(np.searchsorted(ends, frontier, side="right"))
         open_start = int(np.searchsorted(window.bounds, ends[settled - 1])) if settled else 0
         open_maxima = settled_spans[open_start:].max(axis=0, initial=0)
+        new = window.tokens[len(state.tail) :]
         return LiveState(
-            tokens=state.tokens + len(window.tokens) - len(state.tail),
+            tokens=state.tokens + len(new),
             utterances=state.utterances + len(ends) - len(state.unsettled_ends),
             tail=window.tokens[dropped:],
             unsettled_ends=ends[settled:] - dropped,
             call_maxima=np.maximum(state.call_maxima, settled_spans.max(axis=0, initial=0)),
             open_maxima=open_maxima if settled else np.maximum(open_maxima, state.open_maxima),
+            tally=state.tally + self._votes.tally(new) if self._votes else state.tally,
         )
 
 

@@ -31,6 +31,15 @@ def test_a_state_reads_back_as_written():
         np.testing.assert_array_equal(getattr(read, field), value)
 
 
+def test_a_tally_reads_back_exactly_and_a_forged_one_is_refused():
+    states = StateFormat(SMALL, "a bundle", "fp32", voted_labels=2)
+    written = states.write(replace(STATE, tally=np.array([1e9 + 0.1, -3])))
+    assert states.read(written).tally.tolist() == [1e9 + 0.1, -3]
+    for tally, cause in (([0, np.nan], "tally"), ([-1e300, 0], "tally"), ([0], "length")):
+        with pytest.raises(InputError, match=cause):
+            states.read(states.write(replace(STATE, tally=np.array(tally))))
+
+
 @pytest.mark.parametrize(("preset", "size"), [("small", 10_648), ("large", 25_260)])
 def test_the_largest_state_is_under_32_kb(preset, size):
     architecture = PRESETS[preset]

@@ -1,33 +1,21 @@
-"""The features and the classifier that both kinds of baseline use."""
+"""Logistic regression on sparse rows, for the baselines and for the votes of a call's tokens."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from utterly_runtime.arrays import Float32
-from utterly_runtime.errors import InputError
 
 Sparse = Any  # a SciPy matrix, with a row for each example
 
 _INVERSE_PENALTIES = (1, 10, 100)
 _MOST_THREADS = 8  # each has its own copy of the rows
 _CERTAIN = 20.0  # the logit of a label that training saw always, or never
-
-
-def tf_idf(train: Sequence[str], *others: Sequence[str]) -> list[Sparse]:
-    """The words, marks and pairs of them in each set of texts, weighted by those of `train`."""
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[?!]", sublinear_tf=True)
-    try:
-        first = vectorizer.fit_transform(train)
-    except ValueError:
-        raise InputError("the baseline's training data has no words") from None
-    return [first, *map(vectorizer.transform, others)]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,54 @@
+"""A call's tokens vote for its labels, beside the network.
+
+A maximum tells whether something was said, but not how often, and a long call's topic is a matter
+of how often. So each token adds to each label's logit, as in a linear model on counts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from utterly_runtime.arrays import Float32, Int32
+
+VOTES = "votes.safetensors"
+
+Tally = NDArray[np.float64]  # [labels]; a live call adds to it thousands of times
+
+
+@dataclass(frozen=True)
+class Votes:
+    table: Float32  # [vocabulary, labels]
+    # A tally is divided by the call's tokens and these, so a few words cannot decide a call.
+    usual_tokens: int
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Votes":
+        tensors = safetensors.numpy.load(content)
+        return cls(tensors["table"], int(tensors["usual_tokens"][0]))
+
+    def to_bytes(self) -> bytes:
+        usual = np.array([self.usual_tokens], np.int64)
+        return safetensors.numpy.save({"table": self.table, "usual_tokens": usual})
+
+    def tally(self, tokens: Int32) -> Tally:
+        distinct, counts = np.unique(tokens, return_counts=True)
+        # Not `@`, for which BLAS would wake threads on the engine's cores.
+        tally: Tally = np.einsum("t,tl->l", counts, self.table[distinct], dtype=np.float64)
+        return tally
+
+    def logits(self, tally: Tally, tokens: int) -> Float32:
+        """What a call of so many tokens adds to its labels' logits."""
+        return (tally / (tokens + self.usual_tokens)).astype(np.float32)
+
+    def __call__(self, calls: Sequence[Int32]) -> Float32:
+        """What each whole call adds: [calls, labels]."""
+        rows = [self.logits(self.tally(tokens), len(tokens)) for tokens in calls]
+        return np.array(rows, np.float32).reshape(len(calls), self.table.shape[1])
+
+    def evidence(self, column: int, tokens: Int32) -> Float32:
+        """What each of a call's tokens adds to one label's logit."""
+        added: Float32 = self.table[tokens, column] / (len(tokens) + self.usual_tokens)
+        return added

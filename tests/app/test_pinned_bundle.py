@@ -1,4 +1,4 @@
-"""Bundles that users have must keep their results. Never write this one again: add another."""
+"""Bundles that users have must keep their results. Never write these again: add another."""
 
 import json
 from pathlib import Path
@@ -13,9 +13,10 @@ PINNED = Path(__file__).parents[1] / "pinned"
 @pytest.mark.parametrize(
     ("engine", "tolerance"), [("onnx", 1e-5), ("onnx-int8", 0.03), ("torch", 5e-3)]
 )
-def test_a_format_1_bundle_gives_the_results_that_it_first_gave(engine, tolerance):
-    cases = list(map(json.loads, (PINNED / "calls-format-1.jsonl").read_text().splitlines()))
-    results = utterly.load(PINNED / "calls-format-1", engine).analyze(c["call"] for c in cases)
+@pytest.mark.parametrize("name", ["calls-format-1", "voted-calls-format-1"])
+def test_a_format_1_bundle_gives_the_results_that_it_first_gave(name, engine, tolerance):
+    cases = list(map(json.loads, (PINNED / f"{name}.jsonl").read_text().splitlines()))
+    results = utterly.load(PINNED / name, engine).analyze(c["call"] for c in cases)
     for case, result in zip(cases, results, strict=True):
         pinned, now = case["result"], result.to_dict()
         for old, new in zip(

@@ -34,7 +34,7 @@ def fit_blend(logits: Sequence[Float32], corpus: Corpus) -> Blend:
     even = np.array([1 / len(logits)] * len(logits) + [0, 0])
     pull = _PULL / len(labelled_rows(targets))
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call, untyped-decorator]
+    @torch.enable_grad()
     def cost(point: Float32) -> tuple[float, Float32]:
         weights = torch.tensor(point, requires_grad=True)
         value = loss(terms @ weights, targets)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from perf.record import time_paths
-from utterly_export.calls_tiled import products_a_pair
-from utterly_export.calls_weights import folding_pays
+from utterly_export.calls.tiled import products_a_pair
+from utterly_export.calls.weights import folding_pays
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import takes_tiled_convs

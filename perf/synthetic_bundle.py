@@ -6,8 +6,8 @@ import safetensors.numpy
 import torch
 
 from perf.workloads import LABELS, call_lengths, lexicon, text_calls
-from utterly_export.calls_int8 import int8_call_graph
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
+from utterly_export.calls.int8 import int8_call_graph
 from utterly_models.calls.network import CallNetwork
 from utterly_models.calls.vocabulary import learn_vocabulary
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, WEIGHTS, Bundle, write_bundle

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
 from utterly_models.calls.vocabulary import learn_vocabulary
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
 from utterly_runtime.calls.architecture import TOWERS, Architecture
@@ -108,7 +108,7 @@ def random_call_bundle(
         table = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
         files[VOTES] = Votes(table, usual_tokens=20).to_bytes()
     if int8:
-        from utterly_export.calls_int8 import int8_call_graph
+        from utterly_export.calls.int8 import int8_call_graph
 
         calibration = vocabulary.tokenizer().encode(c.utterances for c in random_calls([12] * 8))
         files[ONNX_INT8] = int8_call_graph(architecture, weights, list(calibration))

@@ -11,8 +11,8 @@ import safetensors.numpy
 from utterly import load
 from utterly.inference import results_of
 from utterly.trained import Trained, markdown_table
-from utterly_export.calls_int8 import int8_call_graph
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
+from utterly_export.calls.int8 import int8_call_graph
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import Level
 from utterly_models.calls.training import TrainedCallModel

@@ -2,7 +2,7 @@
 
 import safetensors.numpy
 
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
 from utterly_export.plugins.graphs import call_plugin_graph, ticket_plugin_graph
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_runtime.bundle import WEIGHTS, Bundle

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from perf.gpu.cases import on_gpu
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
 from utterly_export.plans.builder import PlanBuilder, logger
 from utterly_models.calls.network import CallNetwork
 from utterly_runtime.calls.graph import GPU_BUDGET, MAXIMA, PIECE, graph_inputs, signature

@@ -42,5 +42,5 @@ def _table(cases: Any) -> str:
     )
     tenfold = f"At 10{TIMES}"
     return table(
-        ("Input and output", "Size", "Seconds", tenfold, "Ratio", "Peak MB", tenfold), rows
+        ("Input and output", "Size", "Seconds", tenfold, "Ratio", "Peak MiB", tenfold), rows
     )

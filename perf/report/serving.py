@@ -106,7 +106,7 @@ def _load(load: Any) -> str:
         ("Bad requests that were not refused", load["bad_requests_answered"]),
         ("Calls with a wrong result", load["wrong_calls"]),
         ("Largest score error", error(load["largest_score_error"])),
-        ("Server's MB, by quarter after the swap", ", ".join(map(figure, load["memory_mb"]))),
+        ("Server's MiB, by quarter after the swap", ", ".join(map(figure, load["memory_mb"]))),
     ]
     return table((f"On `{load['preset']}`", ""), rows)
 

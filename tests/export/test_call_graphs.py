@@ -12,11 +12,11 @@ import pytest
 
 from tests.bundles import ARCHITECTURE, random_call_weights
 from tests.export.references import relative_error, sequences, torch_maxima, within_profile
-from utterly_export.calls_int8 import int8_call_graph
-from utterly_export.calls_onnx import call_graph
-from utterly_export.calls_tiled import TiledNetwork
-from utterly_export.calls_weights import folding_pays
-from utterly_export.fast_conv import transforms
+from utterly_export.calls.fast_conv import transforms
+from utterly_export.calls.graph import call_graph
+from utterly_export.calls.int8 import int8_call_graph
+from utterly_export.calls.tiled import TiledNetwork
+from utterly_export.calls.weights import folding_pays
 from utterly_export.graph_builder import GraphBuilder
 from utterly_export.plugins.graphs import call_plugin_graph
 from utterly_runtime.calls import graph, plugin_graph

@@ -13,7 +13,7 @@ from tests.export.references import within_profile
 from tests.servers import export_repository
 from tests.ticket_bundles import random_ticket_bundle
 from utterly.cli import main
-from utterly_export.calls_onnx import call_graph
+from utterly_export.calls.graph import call_graph
 from utterly_export.graphs import fp16_graph
 from utterly_export.plans import can_build, target
 from utterly_export.plans.builder import PlanBuilder

@@ -5,8 +5,8 @@ import pytest
 
 from perf.workloads import token_sequences
 from tests.bundles import ARCHITECTURE, random_call_weights
-from utterly_export import calls_skipping
-from utterly_export.calls_int8 import int8_call_graph
+from utterly_export.calls import skipping
+from utterly_export.calls.int8 import int8_call_graph
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls.architecture import Reach
 from utterly_runtime.calls.graph import CPU_BUDGET, PIECE, PIECES, TOKENS, GraphEngine, signature
@@ -18,9 +18,9 @@ from utterly_runtime.onnx_session import open_session
 def test_a_conv_is_given_only_the_rows_that_its_wanted_outputs_read():
     graph = GraphBuilder()
     is_token = graph.op("Less", TOKENS, np.int32(400))
-    x = calls_skipping.with_zero_row(graph, graph.op("Reshape", TOKENS, [1, -1, 1]))
-    wanted = calls_skipping.pooled_positions(graph)
-    read = calls_skipping.Skipping(graph, is_token, wanted, Reach(2, 1)).gather(x)
+    x = skipping.with_zero_row(graph, graph.op("Reshape", TOKENS, [1, -1, 1]))
+    wanted = skipping.pooled_positions(graph)
+    read = skipping.Skipping(graph, is_token, wanted, Reach(2, 1)).gather(x)
     output = TensorSpec("read", "int32", (1,), (9,), (99,))
     tensors = replace(signature(ARCHITECTURE, CPU_BUDGET), outputs=(output,))
     run = open_session(graph.serialize(tensors, {"read": graph.op("Reshape", read, [-1])}))

@@ -65,14 +65,14 @@ def test_holding_out_takes_no_labels_only_ticket(seed):
 
 
 def test_each_columns_kind_is_inferred_and_told():
-    assert list(infer_features(TABLE, [], plain).lines()) == [
-        "spend: continuous",
-        "plan: categorical, 2 values",
-        "zip: categorical, 2 values",
-        "name: ignored, as its values seldom repeat",
-        "region: ignored, as it has one value",
-        "notes: ignored, as it is empty",
-    ]
+    assert infer_features(TABLE, [], plain).types() == {
+        "spend": "continuous",
+        "plan": "categorical, 2 values",
+        "zip": "categorical, 2 values",
+        "name": "ignored, as its values seldom repeat",
+        "region": "ignored, as it has one value",
+        "notes": "ignored, as it is empty",
+    }
 
 
 def test_flags_overrule_what_is_inferred():

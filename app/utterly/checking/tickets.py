@@ -52,9 +52,7 @@ class TicketSummary(Summary):
             pairs = zip(self._sample, rows, strict=True)
             alone = [replace(ticket, features={name: row.get(name)}) for ticket, row in pairs]
             try:
-                types[name] = next(infer_features(alone, [], plain).lines()).removeprefix(
-                    f"{name}: "
-                )
+                types |= infer_features(alone, [], plain).types()
             except InputError as error:
                 self.faults.append(error)
                 types[name] = "continuous, with a value that is no number"

@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from rich.console import Group
-from rich.text import Text
-
 from utterly import scoring
-from utterly.clock import start_times
 from utterly.inference import chosen_bundle
 from utterly.input_arguments import call_reader
 from utterly.reports.calls import calls_page
-from utterly.terminal import plain, table
+from utterly.shown_results import show_call
 from utterly_runtime.calls.evidence import Explained, explain
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.records import Call, CallResult, UtteranceResult
+from utterly_runtime.calls.records import Call, CallResult
 from utterly_runtime.calls.settings import CallSettings
 
 
@@ -44,22 +40,3 @@ def _explain(model: Any, calls: list[Call]) -> list[Explained]:
     if isinstance(model, CallModel):
         return [explain(model, call) for call in calls]
     return [Explained(own, {}, [{}] * len(own.utterances)) for own in model.analyze(calls)]
-
-
-def show_call(result: CallResult) -> Group:
-    title = plain("Call" if result.id is None else f"Call {result.id}", "bold")
-    if result.scores:
-        title += Text(": ") + (show_labels(result) or Text("no label"))
-    times = start_times(result.utterances)
-    timed = any(times)
-    utterances = table(*["Time"] * timed, "Speaker", "Text", "Labels")
-    for said, time in zip(result.utterances, times, strict=True):
-        utterances.add_row(
-            *[time] * timed, plain(said.speaker), plain(said.text), show_labels(said)
-        )
-    return Group(title, utterances, "")
-
-
-def show_labels(result: CallResult | UtteranceResult) -> Text:
-    likeliest_first = sorted(result.labels, key=lambda label: -result.scores[label])
-    return plain(", ".join(f"{name} {result.scores[name]:.2f}" for name in likeliest_first), "cyan")

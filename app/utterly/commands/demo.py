@@ -3,13 +3,12 @@
 import argparse
 
 from utterly import load
-from utterly.commands.analyze import show_call
-from utterly.commands.route import show_ticket
 from utterly.examples import example_calls, example_tickets
 from utterly.server import ServerOptions, running_server
 from utterly.server.installation import check_installed
 from utterly.server.signals import stop_signals_interrupt
 from utterly.server.starters import starter_repository
+from utterly.shown_results import show_call, show_ticket
 from utterly.starters import starter
 from utterly.terminal import console, note
 from utterly_client import Client

@@ -14,8 +14,8 @@ from rich.text import Text
 from utterly import inference
 from utterly.arguments import positive_number
 from utterly.clock import speaking_ms
-from utterly.commands.analyze import show_labels
 from utterly.input_arguments import FILES_HELP, add_input_arguments, call_reader
+from utterly.shown_results import show_labels
 from utterly.terminal import console, json_line, plain
 from utterly_runtime.calls.records import Call, Utterance, UtteranceResult
 from utterly_runtime.errors import InputError

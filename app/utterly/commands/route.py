@@ -7,13 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rich.console import Group
-
 from utterly import scoring
 from utterly.inference import chosen_bundle
 from utterly.input_arguments import ticket_reader
 from utterly.reports.tickets import tickets_page
-from utterly.terminal import plain, table
+from utterly.shown_results import show_ticket
 from utterly_runtime.readers.articles import read_articles
 from utterly_runtime.tickets.records import Article, Ticket, TicketResult
 from utterly_runtime.tickets.settings import TicketSettings
@@ -53,15 +51,3 @@ def _with_articles(
 ) -> TicketResult:
     topics = (replace(t, articles=articles.get(t.label.casefold(), ())) for t in result.topics)
     return replace(result, topics=tuple(topics))
-
-
-def show_ticket(result: TicketResult) -> Group:
-    title = plain("Ticket" if result.id is None else f"Ticket {result.id}", "bold")
-    has_articles = any(topic.articles for topic in result.topics)
-    topics = table("Topic", "Score", *["Articles"] * has_articles)
-    for topic in result.topics:
-        articles = Group(*(plain(f"{each.title}: {each.url}") for each in topic.articles))
-        topics.add_row(plain(topic.label, "cyan"), f"{topic.score:.2f}", *[articles] * has_articles)
-    text = map(plain, result.text.splitlines())
-    keywords = [plain(f"Keywords: {', '.join(result.keywords)}")] if result.keywords else []
-    return Group(title, *text, topics, *keywords, "")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,13 +37,14 @@ class InferredFeatures:
     schema: FeatureSchema
     ignored: dict[str, str]  # each column that is left out, and why
 
-    def lines(self) -> Iterator[str]:
-        for number in self.schema.continuous:
-            yield f"{number.name}: continuous"
-        for category in self.schema.categorical:
-            yield f"{category.name}: categorical, {len(category.categories)} values"
-        for name, reason in self.ignored.items():
-            yield f"{name}: ignored, as {reason}"
+    def types(self) -> dict[str, str]:
+        """What each column is taken for, in words."""
+        numbers, categories = self.schema.continuous, self.schema.categorical
+        return (
+            {own.name: "continuous" for own in numbers}
+            | {own.name: f"categorical, {len(own.categories)} values" for own in categories}
+            | {name: f"ignored, as {reason}" for name, reason in self.ignored.items()}
+        )
 
 
 def infer_features(

@@ -102,8 +102,8 @@ def _schema(train: Sequence[Ticket], options: Options, spell: Spelling, run: Run
     if options.inputs == "text":
         return FeatureSchema()
     inferred = infer_features(train, options.roles, spell)
-    for line in inferred.lines():
-        run.report(f"Feature {line}")
+    for name, taken_for in inferred.types().items():
+        run.report(f"Feature {name}: {taken_for}")
     if not inferred.schema.names:
         if options.inputs == "features":
             raise InputError("--inputs features: the tickets have no feature to learn from")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from utterly_export.calls_direct import DirectNetwork
+from utterly_export.calls.direct import DirectNetwork
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import CPU_BUDGET, PIECE, graph_inputs, signature

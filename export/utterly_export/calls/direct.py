@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from utterly_export.calls_weights import with_gap_row
+from utterly_export.calls.weights import with_gap_row
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.graph import PIECES, TOKENS

@@ -1,7 +1,7 @@
 """The call network as a float ONNX graph. `utterly_runtime.calls.graph` describes its tensors."""
 
-from utterly_export.calls_direct import DirectNetwork
-from utterly_export.calls_tiled import TiledNetwork
+from utterly_export.calls.direct import DirectNetwork
+from utterly_export.calls.tiled import TiledNetwork
 from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder, Weights
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import CPU_BUDGET, MAXIMA, signature, takes_tiled_convs

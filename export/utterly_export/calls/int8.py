@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from utterly_export.calls_calibration import activation_ranges
-from utterly_export.calls_skipping import Skipping, pooled_positions, with_zero_row
-from utterly_export.calls_weights import folding_pays, tap_table, with_gap_row
+from utterly_export.calls.calibration import activation_ranges
+from utterly_export.calls.skipping import Skipping, pooled_positions, with_zero_row
+from utterly_export.calls.weights import folding_pays, tap_table, with_gap_row
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture

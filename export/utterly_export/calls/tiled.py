@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from utterly_export.calls_tiling import PART, PARTS, STEPS, TILE, Tiling
-from utterly_export.calls_weights import folding_pays, tap_table, with_gap_row
-from utterly_export.fast_conv import transforms
+from utterly_export.calls.fast_conv import transforms
+from utterly_export.calls.tiling import PART, PARTS, STEPS, TILE, Tiling
+from utterly_export.calls.weights import folding_pays, tap_table, with_gap_row
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.graph import PIECES, TOKENS

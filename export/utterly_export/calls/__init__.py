@@ -1,0 +1,1 @@
+"""The call network as ONNX graphs: direct, tiled and int8."""

@@ -53,6 +53,8 @@ RECIPES = {
         warm_up=0.05,
         decay="linear",
         weight_decay=0.2,
+        dropout=0.0,
+        token_dropout=0.15,
         votes=True,
         near_identity=True,
     ),

@@ -13,6 +13,7 @@ from utterly_models.calls.fitting import fit_calls, logits_of
 from utterly_models.calls.labels import Task
 from utterly_models.calls.recipe import Recipe
 from utterly_models.calls.starting import new_network
+from utterly_models.calls.thresholds import label_set
 from utterly_models.training.run import Run
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.records import Call, Utterance
@@ -53,6 +54,17 @@ def test_a_blend_finds_the_scale_of_a_true_model_and_drops_a_random_one():
     blend = fit_blend([noise, true / 4 + 1], corpus)
     assert blend.weights == pytest.approx((0, 4), abs=0.2)
     assert blend.biases.tolist() == pytest.approx([-4] * 4, abs=0.3)
+
+
+def test_calibrated_scores_keep_a_threshold_from_following_one_odd_positive():
+    scores = np.array([0.001] * 40 + [0.02] + [0.1] * 3 + [0.9] * 3)
+    logits, truth = np.log(scores / (1 - scores))[:, None], (scores == 0.02)[:, None] * 1.0
+    task = Task(("rare",), multi_class=False)
+    [plain], [steadied] = (
+        label_set(task, logits, truth, calibrated=calibrated).thresholds
+        for calibrated in (False, True)
+    )
+    assert plain < 0.02 < 0.1 < steadied < 0.9
 
 
 def test_a_bundle_adds_each_tokens_vote_to_the_calls_logits(tmp_path):

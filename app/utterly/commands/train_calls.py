@@ -98,7 +98,7 @@ def _summary(preset: str, recipe: Recipe, model: "TrainedCallModel", calls: int)
         name = Path(source).resolve().name if Path(source).is_dir() else source
         lines.append(f"- Its embeddings started from those of {name}.")
     if model.votes:
-        lines.append(f"- Its tokens vote for the call's labels: {model.votes.table.size:,} more.")
+        lines.append("- Beside the network, each token votes for the call's labels.")
     lines.append(f"- Speakers: {', '.join(settings.roles.tokens) or 'not told apart'}.")
     for level, labels in zip(
         LEVELS, (settings.call_labels, settings.utterance_labels), strict=True

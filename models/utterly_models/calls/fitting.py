@@ -25,6 +25,7 @@ from utterly_runtime.calls.settings import LabelSet
 from utterly_runtime.calls.votes import Votes
 
 _LEAST_CALL_WEIGHT = 0.03
+_MUCH_LEFT = 0.2  # of the calls' loss, by the votes: from here on, that level has its full weight
 
 
 def fit_calls(
@@ -40,7 +41,7 @@ def fit_calls(
     run.report("Fitting the tokens' votes")
     voter = fit_voter(corpus)
     # What the votes explain, the network need not: it spends itself on the utterances instead.
-    call_weight = max(round(voter.loss_left, 2), _LEAST_CALL_WEIGHT)
+    call_weight = max(round(min(voter.loss_left / _MUCH_LEFT, 1) ** 2, 2), _LEAST_CALL_WEIGHT)
     _fit(network, corpus, recipe, run, identity, run.team.leaders(call_weight))
     logits = logits_of(network, corpus.valid, recipe.batch_size, run.device)["calls"]
     return blend(voter, cast(nn.Linear, network.call_head), logits, corpus)
@@ -119,7 +120,9 @@ def label_sets(
 ) -> dict[Level, LabelSet | None]:
     """Each level's labels as a bundle holds them, with thresholds from the validation data."""
     logits = logits_of(network, corpus.valid, batch_size, device, votes)
-    return {
-        at: label_set(task, logits[at], targets_at(at, corpus.valid)) if task.names else None
-        for at, task in corpus.tasks.items()
-    }
+    sets: dict[Level, LabelSet | None] = dict.fromkeys(LEVELS)
+    for at, task in corpus.tasks.items():
+        if task.names:
+            blended = at == "calls" and votes is not None
+            sets[at] = label_set(task, logits[at], targets_at(at, corpus.valid), calibrated=blended)
+    return sets

@@ -11,8 +11,15 @@ _BLUR = 0.5  # logits
 _PULL_TO_A_HALF = 0.001  # F1, for each squared logit
 
 
-def label_set(task: Task, logits: Float32, targets: Float32) -> LabelSet:
-    """A level's labels as a bundle holds them."""
+def label_set(
+    task: Task, logits: Float32, targets: Float32, *, calibrated: bool = False
+) -> LabelSet:
+    """A level's labels as a bundle holds them.
+
+    `calibrated` scores count as half of the truth, which steadies a label with few positives.
+    """
+    if calibrated:
+        targets = (targets + _sigmoid(logits)) / 2
     return LabelSet(task.names, None if task.multi_class else choose_thresholds(logits, targets))
 
 

@@ -9,12 +9,12 @@ import safetensors.numpy
 
 from utterly_export.calls.graph import call_graph
 from utterly_models.calls.vocabulary import learn_vocabulary
-from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
+from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, VOTES, WEIGHTS, write_bundle
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER
-from utterly_runtime.calls.votes import VOTES, Votes
+from utterly_runtime.calls.votes import Votes
 
 EXAMPLE_CALLS = Path(__file__).parents[1] / "examples" / "calls.jsonl"
 

@@ -41,7 +41,7 @@ def write_calls(path, calls):
     return path
 
 
-def small_roberta(folder):
+def small_roberta(folder, width=32):
     """A folder laid out as RoBERTa's is, in which "refund" and "parcel" mean the same."""
     import safetensors.torch
     import torch
@@ -54,7 +54,7 @@ def small_roberta(folder):
     trainer = trainers.BpeTrainer(special_tokens=spares, initial_alphabet=alphabet)
     bpe.train_from_iterator([u.text for u in random_calls([200])[0].utterances], trainer)
     bpe.save(str(folder / "tokenizer.json"))
-    table = torch.randn(bpe.get_vocab_size(), 32, generator=torch.Generator().manual_seed(0))
+    table = torch.randn(bpe.get_vocab_size(), width, generator=torch.Generator().manual_seed(0))
     table[bpe.token_to_id("Ġrefund")] = table[bpe.token_to_id("Ġparcel")]
     weights = {"roberta.embeddings.word_embeddings.weight": table}
     safetensors.torch.save_file(weights, folder / "model.safetensors")

@@ -16,10 +16,9 @@ from utterly_export.calls.int8 import int8_call_graph
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import Level
 from utterly_models.calls.training import TrainedCallModel
-from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
+from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, VOTES, WEIGHTS, write_bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
-from utterly_runtime.calls.votes import VOTES
 
 _CALIBRATION_CALLS = 128
 
@@ -66,6 +65,5 @@ def _scores_section(fp32: Scores, int8: Scores) -> str:
         )
         for level, s in fp32.items()
     ]
-    return (
-        f"On the validation data, which also set the thresholds:\n\n{markdown_table(header, rows)}"
-    )
+    table = markdown_table(header, rows)
+    return f"On the validation data, which also set the thresholds and any blend:\n\n{table}"

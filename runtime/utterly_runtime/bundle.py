@@ -13,11 +13,12 @@ import msgspec
 
 from utterly_runtime.errors import BundleError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the latest, which adds VOTES
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ONNX_FP32 = "model.onnx"
 ONNX_INT8 = "model.int8.onnx"
+VOTES = "votes.safetensors"
 MODEL_CARD = "README.md"
 
 Kind = Literal["calls", "tickets"]
@@ -46,10 +47,10 @@ class Bundle:
         content = (self.path / CONFIG).read_bytes()
         try:
             version = msgspec.json.decode(content, type=_Version).format_version
-            if version != FORMAT_VERSION:
+            if not 1 <= version <= FORMAT_VERSION:
                 raise BundleError(
                     f"{self.path} has bundle format {version}, and this release reads "
-                    f"format {FORMAT_VERSION}: upgrade Utterly"
+                    f"formats 1 to {FORMAT_VERSION}: upgrade Utterly"
                 )
             self._config = msgspec.json.decode(content, type=_Config)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -112,7 +113,9 @@ def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, b
     target.parent.mkdir(parents=True, exist_ok=True)
     # The card is for people, who may edit it.
     checksums = {name: _sha256(data) for name, data in files.items() if name != MODEL_CARD}
-    config = _Config(FORMAT_VERSION, kind, msgspec.to_builtins(settings), checksums)
+    # The earliest format that holds it: a reader of format 1 would leave the votes out.
+    version = FORMAT_VERSION if VOTES in files else 1
+    config = _Config(version, kind, msgspec.to_builtins(settings), checksums)
     config_json = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
         staged, earlier = Path(scratch, "new"), Path(scratch, "earlier")

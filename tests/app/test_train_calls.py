@@ -8,9 +8,16 @@ import pytest
 import torch
 
 import utterly
-from tests.labelled_calls import ACTS, TOPICS, labelled_calls, without_utterance_labels, write_calls
+from tests.labelled_calls import (
+    ACTS,
+    TOPICS,
+    labelled_calls,
+    small_roberta,
+    without_utterance_labels,
+    write_calls,
+)
 from utterly.cli import main
-from utterly_runtime.bundle import MODEL_CARD, Bundle
+from utterly_runtime.bundle import CONFIG, MODEL_CARD, Bundle
 
 
 def train(data, output, *flags):
@@ -52,6 +59,16 @@ def test_the_card_has_the_command_and_the_credit_but_no_path(trained):
     assert f"utterly {command}\n" in card
     assert "Made up, CC0." in card
     assert "| utterances | 90 |" in card
+
+
+def test_votes_can_be_left_out_and_the_bundle_is_then_of_format_1(trained, data, tmp_path):
+    flags = ["--max-steps", 1, "--no-votes", "--pretrained", small_roberta(tmp_path, width=128)]
+    plain = tmp_path / "plain"
+    assert train(data, plain, *flags) == 0
+    assert f"--no-votes --pretrained {tmp_path.name}\n" in (plain / MODEL_CARD).read_text()
+    for path, has_votes, version in ((trained, True, 2), (plain, False, 1)):
+        assert (utterly.load(path, "onnx").votes is not None) == has_votes
+        assert json.loads((path / CONFIG).read_text())["format_version"] == version
 
 
 def test_a_killed_run_resumes_and_gives_the_very_same_bundle(data, tmp_path, capsys):
@@ -101,6 +118,7 @@ BARE = [without_utterance_labels(call) for call in labelled_calls(10)]
         (BARE, "data.jsonl/model", [], "is not a folder that you can write to"),
         (BARE[:1], "model", [], "add --valid"),
         (BARE, "model", ["--level", "utterances"], "no labels on its utterances"),
+        (BARE, "model", ["--level", "utterances", "--votes"], "--votes is for the labels of calls"),
         (BARE, "model", ["--device", "cuda:99"], "is not available"),
         (BARE[:3], "model", [], "is in the validation data"),
     ],

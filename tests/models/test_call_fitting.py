@@ -148,6 +148,11 @@ def test_an_epoch_reads_as_many_tokens_in_excerpts_as_whole(calls, steps):
     assert plan_for(corpus, recipe).steps == steps
 
 
+def test_an_epoch_reads_a_call_of_one_long_utterance_once():
+    corpus = Corpus({"calls": NO_TASK}, None, None, [numbered_example([2_000], [])] * 20, [])
+    assert plan_for(corpus, Recipe(epochs=1, least_steps=0, batch_size=4)).steps == 5
+
+
 def test_near_the_identity_the_skips_carry_the_embeddings_through():
     architecture, recipe = Architecture(500, 16, (3, 5), (8, 8), (1, 2)), Recipe(near_identity=True)
     corpus = prepare_corpus(labelled_calls(9), labelled_calls(3), architecture, recipe, RUN)

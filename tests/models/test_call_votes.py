@@ -56,6 +56,19 @@ def test_a_blend_finds_the_scale_of_a_true_model_and_drops_a_random_one():
     assert blend.biases.tolist() == pytest.approx([-4] * 4, abs=0.3)
 
 
+def test_one_wrong_label_among_a_few_does_not_move_a_blend():
+    wrong = [Example(None, {"calls": np.array([[0, 1]], np.float32)})]
+    corpus = Corpus({"calls": Task(("a", "b"), True)}, None, None, wrong, wrong)
+    sure = np.array([[5, -5]], np.float32)
+    blend = fit_blend([sure, sure], corpus)
+    assert (blend.weights, blend.biases.tolist()) == ((0.5, 0.5), [0, 0])
+
+
+def test_a_label_that_validation_lacks_keeps_a_threshold_of_a_half():
+    logits = np.linspace(-5, -3, 60)[:, None]
+    assert label_set(Task(("a",), False), logits, 0 * logits, calibrated=True).thresholds == (0.5,)
+
+
 def test_calibrated_scores_keep_a_threshold_from_following_one_odd_positive():
     scores = np.array([0.001] * 40 + [0.02] + [0.1] * 3 + [0.9] * 3)
     logits, truth = np.log(scores / (1 - scores))[:, None], (scores == 0.02)[:, None] * 1.0

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--votes",
         action=argparse.BooleanOptionalAction,
-        help="let each token vote for the call's labels, beside the network (default: for tiny)",
+        help="let each token vote for the call's labels (default: the recipe's; tiny's has them)",
     )
     add(
         "--pretrained",
@@ -54,6 +54,8 @@ def train(args: argparse.Namespace, run: "Run") -> Trained | None:
     from utterly_models.calls.training import train_call_model
 
     calls, valid = _read(args)
+    if args.votes and (args.level == "utterances" or not any(call.labels for call in calls)):
+        raise InputError("--votes is for the labels of calls, and none are being trained")
     run.report(f"{len(calls):,} calls to train on, {len(valid):,} to validate on")
     architecture, recipe = replace(PRESETS[args.preset], causal=args.causal), _recipe(args)
     model = train_call_model(calls, valid, architecture, recipe, run, level=args.level)

@@ -13,8 +13,10 @@ from utterly_models.calls.labels import labelled_rows
 from utterly_models.calls.loss import LevelLoss, prior_logits
 from utterly_runtime.arrays import Float32
 
-# Towards the plain mean, in calls. A few calls that are all right would ask for endless weights.
+# Towards the plain mean, in calls. Calls that are all right would ask for endless weights.
 _PULL = 0.2
+# With fewer, one wrong label could set every weight to 0.
+_FEWEST_CALLS = 50
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,12 @@ class Blend:
     loss: float  # 1 for knowing only the labels' shares
 
 
+def can_fit_blend(corpus: Corpus) -> bool:
+    return len(labelled_rows(targets_at("calls", corpus.valid))) >= _FEWEST_CALLS
+
+
 def fit_blend(logits: Sequence[Float32], corpus: Corpus) -> Blend:
-    """One weight for each model, one for the labels' priors and one shift: too few to overfit."""
+    """One weight for each model, one for the labels' priors and a shift; or else the plain mean."""
     task, known = corpus.tasks["calls"], targets_at("calls", corpus.train)
     targets = targets_at("calls", corpus.valid)
     loss = LevelLoss(task, known, 0.0, torch.device("cpu"))
@@ -43,7 +49,8 @@ def fit_blend(logits: Sequence[Float32], corpus: Corpus) -> Blend:
         return value.item() + pull * (away @ away) / 2, slope.numpy() + pull * away
 
     bounds = [(0, None)] * len(logits) + [(None, None)] * 2
-    best = optimize.minimize(cost, even, jac=True, bounds=bounds).x
+    fits = can_fit_blend(corpus)
+    best = optimize.minimize(cost, even, jac=True, bounds=bounds).x if fits else even
     *weights, of_prior, shift = best.tolist()
     left = loss(terms @ torch.tensor(best), targets).item()
     return Blend(tuple(weights), of_prior * prior + shift, left)

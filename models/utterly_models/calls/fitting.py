@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from utterly_models.calls.blending import can_fit_blend
 from utterly_models.calls.corpus import Corpus
 from utterly_models.calls.examples import Example, digest, network_inputs, targets_at
 from utterly_models.calls.graphed_training import fastest_training_forward
@@ -48,9 +49,11 @@ def fit_calls(
 
 
 def plan_for(corpus: Corpus, recipe: Recipe) -> Plan:
-    """An epoch reads as many tokens as the calls have, whether in excerpts or whole."""
+    """An epoch reads about as many tokens as the calls have, whether in excerpts or whole."""
     lengths = np.array([len(example.content.tokens) for example in corpus.train])
     read = lengths.clip(0, excerpt_tokens(recipe, corpus.tasks["calls"]))
+    # An excerpt is at least one whole utterance.
+    read = np.maximum(read, lengths // [example.utterances for example in corpus.train])
     draws = round(len(lengths) * lengths.sum() / read.sum())
     return recipe.plan(steps_per_epoch(draws, min(recipe.batch_size, len(lengths))))
 
@@ -123,6 +126,6 @@ def label_sets(
     sets: dict[Level, LabelSet | None] = dict.fromkeys(LEVELS)
     for at, task in corpus.tasks.items():
         if task.names:
-            blended = at == "calls" and votes is not None
+            blended = at == "calls" and votes is not None and can_fit_blend(corpus)
             sets[at] = label_set(task, logits[at], targets_at(at, corpus.valid), calibrated=blended)
     return sets

@@ -19,7 +19,8 @@ def label_set(
     `calibrated` scores count as half of the truth, which steadies a label with few positives.
     """
     if calibrated:
-        targets = (targets + _sigmoid(logits)) / 2
+        seen = np.nansum(targets, axis=0) > 0
+        targets = np.where(seen, (targets + _sigmoid(logits)) / 2, targets)
     return LabelSet(task.names, None if task.multi_class else choose_thresholds(logits, targets))
 
 

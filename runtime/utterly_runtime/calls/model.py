@@ -7,14 +7,14 @@ from itertools import chain, islice
 import numpy as np
 import safetensors.numpy
 
-from utterly_runtime.bundle import WEIGHTS, Bundle
+from utterly_runtime.bundle import VOTES, WEIGHTS, Bundle
 from utterly_runtime.calls.heads import Head
 from utterly_runtime.calls.packing import CallEngine, SpannedTokens
 from utterly_runtime.calls.records import Call, CallLike, CallResult, UtteranceResult, as_calls
 from utterly_runtime.calls.scores import Scores
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER, CallTokenizer
-from utterly_runtime.calls.votes import VOTES, Votes
+from utterly_runtime.calls.votes import Votes
 from utterly_runtime.calls.windows import pooled_batches
 from utterly_runtime.live.call import LiveCall
 from utterly_runtime.live.step import LiveScorer

@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 
 from utterly_runtime.arrays import Float32, Int32
 
-VOTES = "votes.safetensors"
-
 Tally = NDArray[np.float64]  # [labels]; a live call adds to it thousands of times
 
 

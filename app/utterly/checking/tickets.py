@@ -47,7 +47,7 @@ class TicketSummary(Summary):
     def _types(self) -> dict[str, str]:
         """As training would infer them. Each is tried alone, so that one fault hides no other."""
         rows = [named_features(ticket) for ticket in self._sample]
-        types = {}
+        types: dict[str, str] = {}
         for name in dict.fromkeys(name for row in rows for name in row):
             pairs = zip(self._sample, rows, strict=True)
             alone = [replace(ticket, features={name: row.get(name)}) for ticket, row in pairs]

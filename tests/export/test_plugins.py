@@ -3,6 +3,7 @@
 import re
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
@@ -74,7 +75,7 @@ def test_a_body_gives_the_right_numbers(plugin):
 
 
 def test_every_conv_and_the_pooling_of_a_call_network_is_a_plugin_node():
-    tiny = PRESETS["tiny"]
+    tiny = replace(PRESETS["tiny"], filters=(16, 32, 64, 128))
     nodes = plugin_nodes(call_plugin_graph(tiny, random_call_weights(tiny), Budget(1024, 8)))
     assert len(nodes) == 4 * 2 * 2 + 2 + 1  # only the first layer changes a tower's width
     assert nodes[-2] == ConvPlugin(128, 128, 11, 8, causal=False, relu=True, residual=True)

@@ -35,10 +35,15 @@ def test_parameter_counts_are_the_papers(preset, parameters):
     assert sum(weight.numel() for weight in weights.values()) == parameters
 
 
-def test_tiny_gives_the_same_logits_and_gradients():
-    networks = network_and_exact_twin(PRESETS["tiny"], "triton")
+@pytest.mark.parametrize(
+    "architecture",
+    [PRESETS["tiny"], Architecture(50, 12, (3, 5), (8, 16), (1, 2))],
+    ids=["tiny", "a layer with no skip conv, as in small"],
+)
+def test_a_network_gives_the_same_logits_and_gradients(architecture):
+    networks = network_and_exact_twin(architecture, "triton")
     bounds = offsets_of([9, 14, 20])
-    batch = (random_tokens(43, PRESETS["tiny"]), offsets_of([23, 20]), bounds[:-1], bounds[1:])
+    batch = (random_tokens(43, architecture), offsets_of([23, 20]), bounds[:-1], bounds[1:])
     logits = [torch.cat([t.flatten() for t in n(*batch, int32([0, 2, 3]))]) for n in networks]
     assert_close(*logits)
     for values in logits:

@@ -13,7 +13,7 @@ import msgspec
 
 from utterly_runtime.errors import BundleError
 
-FORMAT_VERSION = 2  # the latest, which adds VOTES
+FORMAT_VERSION = 2  # the latest
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ONNX_FP32 = "model.onnx"
@@ -114,7 +114,7 @@ def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, b
     # The card is for people, who may edit it.
     checksums = {name: _sha256(data) for name, data in files.items() if name != MODEL_CARD}
     # The earliest format that holds it: a reader of format 1 would leave the votes out.
-    version = FORMAT_VERSION if VOTES in files else 1
+    version = 2 if VOTES in files else 1
     config = _Config(version, kind, msgspec.to_builtins(settings), checksums)
     config_json = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:

@@ -24,7 +24,7 @@ class Recipe:
     token_dropout: float = 0.1
     speaker_dropout: float = 0.05  # the share of calls whose speakers are all given as unknown
     prefixes: float = 0.1  # the share of calls that are cut short, as a live call is
-    excerpt_tokens: int | None = 256  # the most that a step reads of one call; None: all of it
+    excerpt_tokens: int | None = 256  # about what a step reads of a long call; None: all of it
     utterance_weight: float = 1.0  # of that level's loss, against the calls' 1
     rare_label_power: float = 0.25  # a label's positives weigh (negatives / positives) ** this
     votes: bool = False  # for the call's labels, by each token, beside the network

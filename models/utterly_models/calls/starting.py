@@ -1,6 +1,7 @@
 """The weights that a call network starts from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -36,15 +37,13 @@ def _start_near_identity(network: CallNetwork, lift: float) -> None:
 
     The first layer's add `lift`, which carries most of an embedding's values over the ReLU.
     """
-    for block in network.modules():
-        if isinstance(block, Block):
+    for depth, layer in enumerate(network.layers):
+        for tower, block in enumerate(cast(Iterable[Block], layer.children())):
             block.conv1.length.fill_(1)
             block.conv2.length.fill_(_FIRST_GAIN)
             block.conv1.bias.zero_()
             block.conv2.bias.zero_()
-    for depth, layer in enumerate(network.layers):
-        for tower, block in enumerate(layer.children()):
-            if isinstance(skip := block.skip, Conv):
+            if (skip := block.skip) is not None:
                 filters, _, inputs = skip.direction.shape
                 copied = (tower * filters + torch.arange(filters)) % inputs
                 skip.direction.copy_(torch.eye(inputs)[copied, None])

@@ -19,9 +19,9 @@ def vary(
     calls: Task,
     unknown_speaker: int,
 ) -> list[Example]:
-    varied = []
+    varied, tokens = [], excerpt_tokens(recipe, calls)
     for example in batch:
-        if tokens := excerpt_tokens(recipe, calls):
+        if tokens:
             example = excerpt(example, tokens, rng)
         if rng.random() < recipe.prefixes:
             example = prefix(example, int(rng.integers(example.utterances)) + 1, calls.multi_class)

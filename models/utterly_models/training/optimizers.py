@@ -12,17 +12,23 @@ from utterly_models.training.plan import Plan
 
 def optimizers_for(weights: Sequence[Tensor], plan: Plan) -> list[Optimizer]:
     """Biases and gains do not decay. Muon takes only convs' filters, and leaves AdamW the rest."""
-    ranks = [weight.squeeze().ndim for weight in weights]
-    filters = [plan.optimizer == "muon" and rank > 2 for rank in ranks]
-    rest = [(w, rank) for w, rank, taken in zip(weights, ranks, filters, strict=True) if not taken]
+    vectors, matrices, filters = [], [], []
+    for weight in weights:
+        rank = weight.squeeze().ndim
+        if rank <= 1:
+            vectors.append(weight)
+        elif rank > 2 and plan.optimizer == "muon":
+            filters.append(weight)
+        else:
+            matrices.append(weight)
     groups: list[dict[str, Any]] = [
-        {"params": [w for w, rank in rest if rank > 1], "weight_decay": plan.weight_decay},
-        {"params": [w for w, rank in rest if rank <= 1], "weight_decay": 0.0},
+        {"params": matrices, "weight_decay": plan.weight_decay},
+        {"params": vectors, "weight_decay": 0.0},
     ]
     if plan.optimizer == "sgd":
         return [SGD(groups, momentum=0.9, fused=True)]
-    taken = [weight for weight, is_filters in zip(weights, filters, strict=True) if is_filters]
-    return [AdamW(groups, fused=True), *([Muon(taken, plan.weight_decay)] if taken else [])]
+    adamw = AdamW(groups, fused=True)
+    return [adamw, Muon(filters, plan.weight_decay)] if filters else [adamw]
 
 
 class Muon(Optimizer):

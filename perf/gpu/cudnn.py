@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from perf.gpu.cases import on_gpu
-from utterly_kernels.conv.lookup import fold_embedding
+from utterly_kernels.conv.kernels.lookup import fold_embedding
 from utterly_models.calls.network import CallNetwork
 from utterly_runtime.calls.graph import gap_width
 from utterly_runtime.calls.packing import Packed

@@ -10,7 +10,7 @@ from triton.runtime import driver
 from perf.gpu.cases import Case, on_gpu
 from perf.workloads import EIGHT_CALLS
 from utterly_kernels import chips
-from utterly_kernels.conv.forward import convolve
+from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_kernels.conv.tiles import ConvTile, conv_tile
 from utterly_runtime.arrays import offsets_of

@@ -8,12 +8,11 @@ import torch
 from tests.kernels.offline import compiling_for
 from utterly_kernels.attention.kernels import attend, attend_backward
 from utterly_kernels.chips import Chip
-from utterly_kernels.conv.backward import gate_gradient, weight_gradient
-from utterly_kernels.conv.forward import convolve
-from utterly_kernels.conv.lookup import convolve_tokens
+from utterly_kernels.conv.kernels.backward import gate_gradient, weight_gradient
+from utterly_kernels.conv.kernels.forward import convolve
+from utterly_kernels.conv.kernels.lookup import convolve_tokens
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.span_pool.backward import scatter_to_winners
-from utterly_kernels.span_pool.forward import pool_spans
+from utterly_kernels.span_pool.kernels import pool_spans, scatter_to_winners
 from utterly_kernels.weight_norm.kernels import normalise, normalise_backward
 
 MULTIPROCESSORS = {80: 108, 89: 58, 90: 132}  # A100, L4 and H100

@@ -9,8 +9,8 @@ from torch.nn import functional
 from tests.conftest import HAS_GPU
 from tests.kernels.support import DEVICE, DTYPES, assert_close, leaves, offsets_of, random
 from utterly_kernels import dilated_conv1d
-from utterly_kernels.conv.forward import convolve
-from utterly_kernels.conv.lookup import convolve_tokens, fold_embedding
+from utterly_kernels.conv.kernels.forward import convolve
+from utterly_kernels.conv.kernels.lookup import convolve_tokens, fold_embedding
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_kernels.conv.tiles import ConvTile, dot_precision
 

@@ -8,10 +8,10 @@ from tests.kernels.test_attention import exact_attention
 from tests.kernels.test_conv import exact_conv
 from utterly_kernels import dilated_conv1d
 from utterly_kernels.attention.kernels import attend
-from utterly_kernels.conv.backward import gate_gradient
-from utterly_kernels.conv.forward import convolve
+from utterly_kernels.conv.kernels.backward import gate_gradient
+from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.span_pool.forward import pool_spans
+from utterly_kernels.span_pool.kernels import pool_spans
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from tests.kernels.support import DEVICE, assert_close, int32, leaves, offsets_o
 from utterly_kernels import attention_pool, dilated_conv1d, span_max_pool
 from utterly_kernels.attention.kernels import attend
 from utterly_kernels.attention.ops import attention_op
-from utterly_kernels.conv.forward import convolve
+from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.ops import conv_op
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.span_pool.forward import pool_spans
+from utterly_kernels.span_pool.kernels import pool_spans
 from utterly_kernels.span_pool.ops import span_pool_op
 
 TOKENS = 3000 if HAS_GPU else 24

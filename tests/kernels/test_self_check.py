@@ -1,6 +1,6 @@
 from tests.conftest import HAS_GPU
 from tests.kernels.support import DEVICE
-from utterly_kernels.conv import backward
+from utterly_kernels.conv.kernels import backward
 from utterly_kernels.self_check import check_kernels
 
 TOKENS = 3000 if HAS_GPU else 12

@@ -3,6 +3,7 @@ import torch
 
 from tests.kernels.support import DTYPES, assert_close, leaves, random
 from utterly_kernels.weight_norm.ops import tower_weight
+from utterly_kernels.weight_norm.reference import tower_weight_reference
 
 
 def operands(inputs):
@@ -15,7 +16,7 @@ def operands(inputs):
 def test_matches_torchs_weight_norm_in_float64(dtype, inputs):
     ours, exacts = leaves(*operands(inputs)), leaves(*operands(inputs), dtype=torch.float64)
     weight = tower_weight(ours[:2], ours[2:], dtype)
-    exact = torch.cat([torch._weight_norm(*tower) for tower in (exacts[::2], exacts[1::2])], 1)
+    exact = tower_weight_reference(exacts[:2], exacts[2:], torch.float64)
     assert weight.dtype == dtype
     assert_close(weight, exact)
     grad = random(*weight.shape, dtype=dtype)

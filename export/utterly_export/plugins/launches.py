@@ -15,10 +15,10 @@ from utterly_export.plugins.specs import (
     SpanPoolPlugin,
 )
 from utterly_kernels.attention.kernels import attention_kernel, attention_tile
-from utterly_kernels.conv.forward import conv_kernel
+from utterly_kernels.conv.kernels.forward import conv_kernel
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_kernels.conv.tiles import ConvTile
-from utterly_kernels.span_pool.forward import pool_tile, span_kernel
+from utterly_kernels.span_pool.kernels import pool_tile, span_kernel
 
 _INDICES = ("offsets", "starts", "ends")
 _USUAL_SPAN = 16  # tokens

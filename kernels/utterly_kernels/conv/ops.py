@@ -113,7 +113,7 @@ def conv_op(
     relu: bool,
     keep_active: bool,
 ) -> tuple[Tensor, Tensor]:
-    from utterly_kernels.conv.forward import convolve
+    from utterly_kernels.conv.kernels.forward import convolve
 
     active = x.new_empty(x.shape[0] if keep_active else 0, bias.shape[0], dtype=torch.int8)
     y = convolve(
@@ -150,8 +150,8 @@ def conv_backward_op(
     wanted: list[bool],
 ) -> list[Tensor]:
     """Those wanted of the gradients for each tower's x, the weight, the bias and the residual."""
-    from utterly_kernels.conv.backward import gate_gradient, weight_gradient
-    from utterly_kernels.conv.forward import convolve
+    from utterly_kernels.conv.kernels.backward import gate_gradient, weight_gradient
+    from utterly_kernels.conv.kernels.forward import convolve
 
     for_x, for_weight, for_bias, for_residual = wanted
     shape = _shape(weight, taps, dilation, causal)

@@ -46,7 +46,7 @@ def span_max_pool(
 def span_pool_op(
     x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None, keep_winners: bool
 ) -> tuple[Tensor, Tensor]:
-    from utterly_kernels.span_pool.forward import pool_spans
+    from utterly_kernels.span_pool.kernels import pool_spans
 
     winners = starts.new_empty(starts.shape[0] if keep_winners else 0, x.shape[1])
     return pool_spans(x, starts, ends, mask, winners if keep_winners else None), winners
@@ -62,7 +62,7 @@ def _(
 
 @torch.library.custom_op("utterly::span_max_pool_backward", mutates_args=())
 def span_pool_backward_op(grad_maxima: Tensor, winners: Tensor, tokens: int) -> Tensor:
-    from utterly_kernels.span_pool.backward import scatter_to_winners
+    from utterly_kernels.span_pool.kernels import scatter_to_winners
 
     return scatter_to_winners(grad_maxima, winners, tokens)
 

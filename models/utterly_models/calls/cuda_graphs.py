@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from utterly_kernels.span_pool.forward import pool_spans
+from utterly_kernels.span_pool.kernels import pool_spans
 from utterly_models.calls.inference import FusedEncoder
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.engine import Budget

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from utterly_kernels.conv.forward import convolve
-from utterly_kernels.conv.lookup import convolve_tokens, fold_embedding
+from utterly_kernels.conv.kernels.forward import convolve
+from utterly_kernels.conv.kernels.lookup import convolve_tokens, fold_embedding
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_models.calls.network import Weights
 from utterly_runtime.calls.architecture import TOWERS, Architecture

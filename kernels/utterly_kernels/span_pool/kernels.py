@@ -1,4 +1,4 @@
-"""The span maximum.
+"""The span maximum, and its gradient, which goes to the rows that won.
 
 A program scans a span's rows for a block of channels. So that one long span does not leave the
 chip to a few programs, fixed chunks of rows are reduced first, wherever long spans lie; a long span
@@ -19,6 +19,7 @@ CHUNK = tl.constexpr(128)
 _LONG_SPAN = tl.constexpr(2 * CHUNK.value)  # always holds a whole chunk
 _NO_ROW = tl.constexpr(2**31 - 1)
 _FEWEST_TOKENS_TO_CHUNK = 1024
+_SCATTER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -196,3 +197,23 @@ def _pool_chunks(
         x, mask, hull, tokens, maxima, winners, counted, width, tile, num_warps=tile.warps
     )
     return maxima, winners, counted
+
+
+@triton.jit(do_not_specialize=["size"])
+def _scatter_kernel(grad_maxima, winners, size, grad_x, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
+    items = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    winner = tl.load(winners + items, items < size, other=-1)
+    grad = tl.load(grad_maxima + items, items < size, other=0.0).to(tl.float32)
+    # Overlapping spans can share a winner. Two addends commute, so it takes three to vary.
+    place = winner.to(tl.int64) * WIDTH + items % WIDTH
+    tl.atomic_add(grad_x + place, grad, winner >= 0, sem="relaxed")
+
+
+def scatter_to_winners(grad_maxima: Tensor, winners: Tensor, tokens: int) -> Tensor:
+    size, width = winners.numel(), winners.shape[1]
+    grad_x = grad_maxima.new_zeros(tokens, width, dtype=torch.float32)
+    with chips.launching_on(grad_maxima):
+        _scatter_kernel[(triton.cdiv(size, _SCATTER_BLOCK),)](
+            grad_maxima.contiguous(), winners, size, grad_x, width, _SCATTER_BLOCK
+        )
+    return grad_x.to(grad_maxima.dtype)

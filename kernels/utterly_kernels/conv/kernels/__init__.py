@@ -1,0 +1,1 @@
+"""The conv's kernels, each beside its launcher."""

@@ -23,7 +23,7 @@ class GraphedPooling:
         self._memory = torch.cuda.graph_pool_handle()
 
     def __call__(self, batch: Packed) -> Tensor:
-        """fp32 [S, features] on the host."""
+        """fp32 [S, features]."""
         tokens = max(_FEWEST_TOKENS, 1 << (len(batch.tokens) - 1).bit_length())
         spans = tokens // _USUAL_TOKENS_A_SPAN
         size = (tokens, spans if len(batch.starts) <= spans else tokens)
@@ -63,6 +63,6 @@ class _Bucket:
             field[: len(values)] = values
             field[len(values) :] = filler
         self._graph.replay()
-        maxima = self._maxima[: len(batch.starts)].to("cpu", non_blocking=True)
+        maxima = self._maxima[: len(batch.starts)].clone()
         torch.cuda.current_stream().synchronize()
         return maxima

@@ -7,22 +7,30 @@ import torch
 from numpy.typing import NDArray
 
 from utterly_models.tickets.network import TicketNetwork
-from utterly_runtime.engine import Precision
+from utterly_runtime.engine import Budget, Engine, Precision
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.packing import CPU_BUDGET, GPU_BUDGET, PackedTickets, TicketOutput
 
 
-class TorchEngine:
+class TorchEngine(Engine[PackedTickets, TicketOutput]):
     def __init__(
         self, architecture: Architecture, weights: Mapping[str, NDArray[Any]], device: str
     ) -> None:
         self._device = torch.device(device)
         on_gpu = self._device.type == "cuda"
-        self.budget = GPU_BUDGET if on_gpu else CPU_BUDGET
-        self.precision: Precision = "fp16" if on_gpu else "fp32"
+        self._budget = GPU_BUDGET if on_gpu else CPU_BUDGET
+        self._precision: Precision = "fp16" if on_gpu else "fp32"
         self._dtype = torch.float16 if on_gpu else torch.float32
         network = TicketNetwork.from_weights(architecture, weights)
         self._network = network.to(self._device, self._dtype)
+
+    @property
+    def budget(self) -> Budget:
+        return self._budget
+
+    @property
+    def precision(self) -> Precision:
+        return self._precision
 
     @torch.inference_mode()
     def __call__(self, batch: PackedTickets, /) -> TicketOutput:

@@ -12,6 +12,11 @@ class Chip:
     capability: int  # 90 for sm_90
     multiprocessors: int
 
+    @property
+    def shared_bytes(self) -> int:
+        """The most shared memory that one program can have."""
+        return 1024 * {80: 163, 87: 163, 90: 227, 100: 227}.get(self.capability, 99)
+
 
 H100 = Chip(capability=90, multiprocessors=132)
 

@@ -12,7 +12,7 @@ from perf.workloads import EIGHT_CALLS
 from utterly_kernels import chips
 from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.conv.tiles import ConvTile, conv_tile
+from utterly_kernels.conv.tiles import ConvTile, conv_tiles
 from utterly_runtime.arrays import offsets_of
 from utterly_runtime.calls.architecture import PRESETS
 
@@ -36,7 +36,7 @@ def conv(shape: ConvShape, lengths: Sequence[int]) -> Case:
     weight = normal(shape.outputs, shape.all_taps, shape.inputs) * shape.inputs**-0.5
     bias, offsets = normal(shape.towers * shape.outputs), on_gpu(offsets_of(lengths))
     run = partial(convolve, x, weight, bias, offsets, shape, relu=True, residual=residual)
-    rule = conv_tile(shape, len(x), x.dtype, chips.of(x.device))
+    rule = conv_tiles(shape, len(x), x.dtype, chips.of(x.device))[0]
     shared_bytes = driver.active.utils.get_device_properties(x.device.index)["max_shared_mem"]
     paths = {
         str(astuple(tile)): partial(run, tile=tile)

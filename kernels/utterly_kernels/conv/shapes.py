@@ -43,3 +43,11 @@ class ConvShape:
     @property
     def all_taps(self) -> int:
         return sum(self.taps)
+
+    @property
+    def reach(self) -> int:
+        """How many rows away the farthest tap reads."""
+        return max(
+            max(abs(first), abs(first + (count - 1) * self.step))
+            for first, count in zip(self.first_shifts, self.taps, strict=True)
+        )

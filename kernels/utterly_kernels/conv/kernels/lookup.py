@@ -27,7 +27,10 @@ def _lookup_kernel(
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     wanted = columns < CONV.outputs
-    start, end = sequence_rows(offsets, sequences, find_sequence(offsets, sequences, rows), tokens)
+    start, end = 0, tokens
+    if offsets is not None:
+        sequence = find_sequence(offsets, sequences, rows)
+        start, end = sequence_rows(offsets, sequences, sequence, tokens)
     for tower in tl.static_range(tl.constexpr(CONV.towers)):
         y = tl.zeros((ROWS, COLUMNS), tl.float32)
         # Unrolled, so that all of a row's lookups are in flight at once.
@@ -40,21 +43,32 @@ def _lookup_kernel(
         y += tl.load(bias + tower * CONV.outputs + columns, wanted).to(tl.float32)
         if RELU:
             y = tl.maximum(y, 0.0, propagate_nan=tl.PropagateNan.ALL)
+        if offsets is None:
+            y = tl.where(tl.load(ids + rows, rows < tokens, other=-1) >= 0, y, 0.0)
         place = (rows.to(tl.int64) * CONV.towers + tower) * CONV.outputs + columns
         tl.store(out + place, y.to(out.dtype.element_ty), (rows < tokens) & wanted)
 
 
 def convolve_tokens(
-    ids: Tensor, table: Tensor, bias: Tensor, offsets: Tensor, shape: ConvShape, *, relu: bool
+    ids: Tensor,
+    table: Tensor,
+    bias: Tensor,
+    offsets: Tensor | None,
+    shape: ConvShape,
+    *,
+    relu: bool,
 ) -> Tensor:
-    """`convolve` on the embeddings of `ids` [T], given their folded table. All are contiguous."""
-    tokens = ids.shape[0]
+    """`convolve` on the embeddings of `ids` [T], given their folded table. All are contiguous.
+
+    Without offsets, `ids` are those of a `Stream`, and its gaps come out as zeros.
+    """
+    tokens, sequences = ids.shape[0], 0 if offsets is None else offsets.shape[0] - 1
     out = table.new_empty(tokens, shape.towers * shape.outputs)
     columns = min(max(triton.next_power_of_2(shape.outputs), 16), 128)
     rows = _TILE_SIZE // columns
     with chips.launching_on(table):
         _lookup_kernel[triton.cdiv(tokens, rows), triton.cdiv(shape.outputs, columns)](
-            ids, table, bias, offsets, tokens, offsets.shape[0] - 1, table.shape[0], out,
+            ids, table, bias, offsets, tokens, sequences, table.shape[0], out,
             relu, shape, rows, columns,
         )  # fmt: skip
     return out

@@ -1,4 +1,4 @@
-"""The token-wise parts of a BERT layer, which Longformer and Nyströmformer both have."""
+"""The token-wise parts of a BERT layer, which Longformer, Nyströmformer and MiniLM all have."""
 
 from typing import Any, cast
 
@@ -6,7 +6,7 @@ from torch import Tensor
 
 from perf.peers.encoder import PAD, Encoder, fusable
 
-FIRST_POSITION = PAD + 1  # both number positions as RoBERTa does
+FIRST_POSITION = PAD + 1  # Longformer and Nyströmformer number positions as RoBERTa does
 
 
 class BertLayers(Encoder):

@@ -1,7 +1,7 @@
-"""What the five peers have in common."""
+"""What the peers have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any, ClassVar, TypeVar, cast
@@ -47,6 +47,11 @@ class Encoder(nn.Module, ABC):
     @property
     def embedding(self) -> nn.Embedding:
         return cast(nn.Embedding, self.library.get_input_embeddings())
+
+    @staticmethod
+    def windows(lengths: Sequence[int]) -> list[int]:
+        """The lengths of the sequences that it reads calls of these lengths as."""
+        return list(lengths)
 
     def padded(self, tokens: Tensor, mask: Tensor) -> Tensor:
         """[B, L] and bool [B, L] -> [B, L, features]"""

@@ -32,6 +32,7 @@ class PeerNetwork(nn.Module):
 
     def encode(self, tokens: Tensor, lengths: Sequence[int]) -> Tensor:
         """Each token's features: [T, features]."""
+        lengths = self.encoder.windows(lengths)
         if max(lengths) > self.encoder.size.positions:
             raise InputError(
                 f"{type(self.encoder).__name__} takes {self.encoder.size.positions:,} tokens, "
@@ -62,6 +63,10 @@ class PeerNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         utterances = span_max_pool(features, starts, ends)
         calls = span_max_pool(utterances, call_spans[:-1], call_spans[1:])
+        return self.heads(calls, utterances)
+
+    def heads(self, calls: Tensor, utterances: Tensor) -> tuple[Tensor, Tensor]:
+        """From each level's maxima to its logits."""
         return _logits(self.call_head, calls), _logits(self.utterance_head, utterances)
 
 

@@ -14,8 +14,7 @@ from perf.peers.encoder import PAD, Size, fusable
 from perf.peers.stream import Stream
 
 LANDMARKS = 64
-
-_INVERSE_STEPS = 6  # as in the library
+INVERSE_STEPS = 6  # as in the library
 
 
 class Nystromformer(BertLayers):
@@ -81,7 +80,7 @@ class Nystromformer(BertLayers):
         kernel = (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1).type_as(q)
         eye = torch.eye(LANDMARKS, dtype=q.dtype, device=q.device)
         inverse: Tensor = kernel.mT / kernel.sum(-2, keepdim=True).amax(-1, keepdim=True)
-        for _ in range(_INVERSE_STEPS):
+        for _ in range(INVERSE_STEPS):
             near = kernel @ inverse
             inverse = inverse @ (13 * eye - near @ (15 * eye - near @ (7 * eye - near))) / 4
         return inverse @ summary

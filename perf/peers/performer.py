@@ -11,7 +11,7 @@ from perf.peers.stream import Stream
 # The library's default, which gives the paper's 115 M with its unused output layer.
 _HEAD_WIDTH = 64
 _RANDOM_FEATURES = 256  # the authors' choice; the library's 266 is slow on tensor cores
-_EPSILON = 1e-4  # the library's
+EPSILON = 1e-4  # the library's
 
 
 class Performer(Encoder):
@@ -75,11 +75,11 @@ class Performer(Encoder):
             return turned @ directions.T, turned.square().sum(-1, keepdim=True) / 2
 
         (q, q_lengths), (k, k_lengths) = project(q), project(k)
-        q = (q - (q_lengths + q.detach().amax(-1, keepdim=True))).exp() + _EPSILON
+        q = (q - (q_lengths + q.detach().amax(-1, keepdim=True))).exp() + EPSILON
         real = real[:, None, :, None]
         peaks = k.detach().amax(-1, keepdim=True).where(real, -torch.inf).amax((2, 3))
         peaks = peaks.where(owns[:, :, None], -torch.inf).amax(1)[sequence, :, None, None]
-        k = ((k - (k_lengths + peaks)).exp() + _EPSILON).where(real, 0)
+        k = ((k - (k_lengths + peaks)).exp() + EPSILON).where(real, 0)
 
         def over_sequence(of_blocks: Tensor) -> Tensor:
             # Means, not the library's sums, which overflow fp16. The ratio below is the same.

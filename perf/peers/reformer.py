@@ -13,14 +13,14 @@ from transformers import ReformerConfig, ReformerModel
 from perf.peers.encoder import PAD, Encoder, Size, fusable
 from perf.peers.stream import Stream
 
-_CHUNK = 64
-_BUCKETS = 128  # what the library chooses at 4,096 tokens
-_PADDING_BIAS, _SELF_BIAS = -1e4, -1e3  # the library's, in half precision
+CHUNK = 64
+BUCKETS = 128  # what the library chooses at 4,096 tokens
+PADDING_BIAS, SELF_BIAS = -1e4, -1e3  # the library's, in half precision
 
 
 class Reformer(Encoder):
     SIZE = Size(layers=12, heads=12, feed_forward=2_048)
-    BLOCK = PADDED_BLOCK = _CHUNK
+    BLOCK = PADDED_BLOCK = CHUNK
 
     def __init__(self, size: Size | None = None) -> None:
         super().__init__(size)
@@ -33,7 +33,7 @@ class Reformer(Encoder):
             feed_forward_size=self.size.feed_forward,
             max_position_embeddings=self.size.positions,
             axial_pos_embds=False,  # axial ones train only on batches padded to every position
-            num_buckets=_BUCKETS,
+            num_buckets=BUCKETS,
             local_attention_probs_dropout_prob=0.0,
             pad_token_id=PAD,
             use_cache=False,
@@ -65,11 +65,11 @@ class Reformer(Encoder):
     def _hashed(self, attention: Any, y: Tensor, stream: Stream) -> Tensor:
         own, normed = attention.self_attention, attention.layer_norm(y)
         qk, v = self._heads(own.query_key(normed)), self._heads(own.value(normed))
-        rotations = torch.randn((*qk.shape[2:], _BUCKETS // 2), device=y.device, dtype=qk.dtype)
+        rotations = torch.randn((*qk.shape[2:], BUCKETS // 2), device=y.device, dtype=qk.dtype)
         sides = torch.einsum("nthd,hdr->hntr", qk.detach(), rotations)
         (high, highest), (low, lowest) = sides.max(-1), sides.min(-1)
-        buckets = highest.where(high >= -low, lowest + _BUCKETS // 2).where(stream.real, _BUCKETS)
-        keys = (buckets + (_BUCKETS + 1) * stream.sequence[:, None]).flatten(1).int()
+        buckets = highest.where(high >= -low, lowest + BUCKETS // 2).where(stream.real, BUCKETS)
+        keys = (buckets + (BUCKETS + 1) * stream.sequence[:, None]).flatten(1).int()
         order = keys.argsort(stable=True).T.contiguous().view(qk.shape[:3])  # [N, chunk, heads]
         return self._in_order(qk, v, order, stream.real, stream.previous)
 
@@ -81,12 +81,12 @@ class Reformer(Encoder):
         q, v = (x.flatten(0, 2).index_select(0, rows).view_as(x) for x in (qk, v))
         k = q * torch.rsqrt(q.square().mean(-1, keepdim=True) + 1e-6).type_as(q)
         counts = _with_previous(real.flatten()[order], previous).mT[:, :, None]
-        places = torch.arange(2 * _CHUNK, device=v.device)
-        itself = places == places[_CHUNK:, None]
-        bias = torch.where(itself, _SELF_BIAS, torch.where(counts, 0.0, _PADDING_BIAS))
+        places = torch.arange(2 * CHUNK, device=v.device)
+        itself = places == places[CHUNK:, None]
+        bias = torch.where(itself, SELF_BIAS, torch.where(counts, 0.0, PADDING_BIAS))
         # A sequence of one chunk is its own previous one, and would see each token twice.
         alone = previous == torch.arange(len(previous), device=v.device)
-        bias = bias.masked_fill(alone[:, None, None, None] & (places < _CHUNK), _PADDING_BIAS)
+        bias = bias.masked_fill(alone[:, None, None, None] & (places < CHUNK), PADDING_BIAS)
         mixed = _attend(q, k, v, previous, bias.type_as(q).contiguous()).flatten(0, 2)
         return torch.empty_like(mixed).index_copy_(0, rows, mixed).view_as(v)
 

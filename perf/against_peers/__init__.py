@@ -1,1 +1,1 @@
-"""Our call network beside the five transformers: latency, training steps and peak memory."""
+"""Our call network beside the transformers: latency, training steps and peak memory."""

@@ -1,16 +1,28 @@
-"""Measures our network beside the five transformers, the targets' rows first, for a set time."""
+"""Measures our network beside the transformers, the targets' rows first, for a set time."""
 
 import argparse
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import torch
 
-from perf.against_peers.grid import MODELS, MODES, WORKLOADS, Job, jobs, rehearsals
+from perf.against_peers.contest import Contest
+from perf.against_peers.grid import (
+    MODELS,
+    MODES,
+    TARGET,
+    WORKLOADS,
+    Job,
+    Mode,
+    candidates,
+    rehearsals,
+    winners,
+    workloads,
+)
 from perf.against_peers.meters import Bench
 from perf.against_peers.pool import Pool
 from perf.against_peers.sheet import Sheet
@@ -18,6 +30,7 @@ from utterly_models.devices import choose_device
 from utterly_models.training.loop import has_fast_bf16
 
 _REHEARSAL_SHARE = 0.6  # of the time, at most
+_LATER_SHARE = 1 / 3  # of the time left, at most, for each workload but the target's
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -35,14 +48,20 @@ def main(arguments: list[str] | None = None) -> int:
     rehearsed = list(filter(is_chosen, rehearsals(bf16))) if gpu else []
     with tempfile.TemporaryDirectory() as scratch:
         bundle = args.bundle or Path(scratch, "bundle")
-        bench = Bench(device, bundle, args.sample_seconds or (0.3 if gpu else 3), args.tiny)
+        turn_seconds = args.turn_seconds or (0.06 if gpu else 0.4)
+        bench = Bench(device, bundle, turn_seconds, args.tiny, args.graphs or Path(scratch))
         with closing(Pool(bench)) as pool:
             pool.start(rehearsed)
             if not bundle.exists():
                 _write_bundle(bundle, bench)
             _rehearse(rehearsed, pool, sheet, _REHEARSAL_SHARE * (deadline - time.monotonic()))
-            wanted = filter(is_chosen, jobs(sheet.rows, gpu, bf16))
-            _measure(wanted, pool, sheet, deadline, args.job_seconds)
+            for mode, workload, jobs in _contests(sheet, gpu, bf16):
+                if sheet.has_times(mode, workload):
+                    continue
+                share = 1 if workload == TARGET else _LATER_SHARE
+                contest = Contest(pool, sheet, deadline, share, args.job_seconds)
+                contest.run(j for j in jobs if is_chosen(j) and "failure" not in sheet.row(j))
+                sheet.save()
             print(sheet.save())
     return int(sheet.failures > 0)
 
@@ -53,15 +72,26 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=("cpu", "cuda"), help="default: the GPU, if there is one")
     add("--seconds", type=float, help="stop after this long (default: CPU 3600, GPU 540)")
     add("--job-seconds", type=float, default=150, help="leave out a job that takes longer")
-    add("--sample-seconds", type=float, help="sample a job for this long (CPU 3, GPU 0.3)")
-    add("--resume", action="store_true", help="keep the result file's rows, and add to them")
+    add("--turn-seconds", type=float, help="sample for this long in a turn (CPU 0.4, GPU 0.06)")
+    add("--resume", action="store_true", help="keep the workloads that have times, and add others")
     add("--models", nargs="+", choices=MODELS, default=MODELS, metavar="MODEL")
     add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="WORKLOAD")
     add("--modes", nargs="+", choices=MODES, default=MODES)
     add("--paths", default="", metavar="TEXT", help="only the paths with this in their name")
     add("--bundle", type=Path, help="of `small`; a random one is written there if there is none")
+    add("--graphs", type=Path, metavar="FOLDER", help="keeps the peers' ONNX files between runs")
     add("--tiny", action="store_true", help="tiny models, to try the harness itself")
     return parser
+
+
+def _contests(sheet: Sheet, gpu: bool, bf16: bool) -> Iterator[tuple[Mode, str, list[Job]]]:
+    """Most needed first. The later ones read the earlier ones' results from the sheet."""
+    for mode in MODES:
+        yield mode, TARGET, candidates(mode, gpu, bf16)
+    for mode in MODES:
+        for workload in (name for name in workloads(mode) if name != TARGET):
+            jobs = winners(sheet.rows, mode, workload, gpu, bf16)
+            yield mode, workload, sorted(jobs, key=sheet.expected_seconds)
 
 
 def _write_bundle(path: Path, bench: Bench) -> None:
@@ -80,22 +110,6 @@ def _rehearse(rehearsed: list[Job], pool: Pool, sheet: Sheet, seconds: float) ->
         sheet.say(f"rehearsed {job}: {row.get('failure', 'ready')}")
         if "failure" in row and job.path.compiled:
             sheet.add(job, row)  # not tried again, as it would hold up the rest
-
-
-def _measure(
-    wanted: Iterable[Job], pool: Pool, sheet: Sheet, deadline: float, longest: float
-) -> None:
-    for job in wanted:
-        allowed = min(deadline - time.monotonic(), longest)
-        if allowed <= 0:
-            sheet.say("The time is up. --resume goes on from here.")
-            return
-        if sheet.row(job):
-            continue
-        if sheet.expected_seconds(job) < allowed and (row := pool.run(job, allowed)):
-            sheet.add(job, row)
-        else:
-            sheet.say(f"{job}: left out, as it needs over {allowed:.0f} s")
 
 
 if __name__ == "__main__":

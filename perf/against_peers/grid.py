@@ -13,26 +13,32 @@ MODES: tuple[Mode, ...] = ("inference", "training")
 
 OURS = "Utterly"
 PAPERS_FOUR = ("Longformer", "Nyströmformer", "Performer", "Reformer")
-PEERS = (*PAPERS_FOUR, "ModernBERT")
+FIVE = (*PAPERS_FOUR, "ModernBERT")  # these read a call whole, as ours does
+MINILM = "MiniLM"
+PEERS = (*FIVE, MINILM)
 MODELS = (OURS, *PEERS)
 
 TARGET = "8 calls"
 WORKLOADS = {**BATCHES, **GROWTH}
+_MOST_TRAINED_TOKENS = 32_768
 
-Row = dict[str, Any]  # the figures, or {"failure": why}
+# The figures, or {"failure": why}. A path that lost its screening has all but the times.
+Row = dict[str, Any]
 Rows = Mapping[str, Mapping[str, Mapping[str, Mapping[str, Row]]]]  # by mode, workload, model, path
 
 # Ours trains in the step that the peers take, and in the loop of `utterly train`.
 STEP, LOOP = "packed", "whole training loop"
 # The library's own forward, by how full its padded batches must be.
 FILLS = {"library call by call": 1.0, "library bucketed": 0.5, "library padded": 0.0}
+# A peer's paths on ONNX Runtime, with the kind of graph that each runs.
+GRAPHS = {"onnx": "fp32", "onnx-dynamic": "dynamic", "onnx-static": "static"}
 
 
 @dataclass(frozen=True)
 class Path:
     """One way to run a model."""
 
-    kind: str  # ours: an engine, STEP or LOOP; a peer's: "unpadded", or a key of FILLS
+    kind: str  # ours: an engine, STEP or LOOP; a peer's: "unpadded", or a key of FILLS or GRAPHS
     precision: str
     compiled: bool = False
 
@@ -56,6 +62,15 @@ class Job:
         return sum(WORKLOADS[self.workload])
 
     @property
+    def group(self) -> tuple[str, ...]:
+        """The paths of a group are screened, and only the fastest of them is timed."""
+        if self.model == OURS:
+            return self.model, self.path.name
+        on_onnx = self.path.kind in GRAPHS
+        by_precision = on_onnx or self.model == MINILM  # which is quick enough to time in each
+        return self.model, "onnx" if on_onnx else "torch", self.path.precision * by_precision
+
+    @property
     def worker(self) -> tuple[str, str, int]:
         """Jobs that share compiled code share a worker. Our kernels' tiles go by the size."""
         return self.model, self.mode, bisect((1_024, 4_096), self.tokens) * (self.model == OURS)
@@ -72,14 +87,20 @@ def paths(model: str, mode: Mode, gpu: bool, bf16: bool) -> list[Path]:
         half = "fp16" if mode == "inference" else trained
         others = ("unpadded", "library bucketed", "library padded")
         return [Path("unpadded", half, compiled=True), *(Path(kind, half) for kind in others)]
-    precisions = [trained] if mode == "training" else ["int8", *["bf16"] * bf16, "fp32"]
     # A call at a time stays in the cache, which on a CPU can outweigh all that packing saves.
-    return [Path(kind, p) for p in precisions for kind in ("unpadded", "library call by call")]
+    kinds = ("unpadded", "library call by call")
+    if mode == "training":
+        return [Path(kind, trained) for kind in kinds]
+    on_onnx = [Path("onnx-static", "int8"), Path("onnx-dynamic", "int8"), Path("onnx", "fp32")]
+    # Eager fp32 has the fp32 graph's products, with less fused. Only MiniLM's is cheap to try.
+    precisions = [*["bf16"] * bf16, "int8", *["fp32"] * (model == MINILM)]
+    return on_onnx + [Path(kind, precision) for precision in precisions for kind in kinds]
 
 
 def workloads(mode: Mode) -> list[str]:
-    """Cheapest first."""
-    names = WORKLOADS if mode == "inference" else BATCHES
+    """Cheapest first. Models that take turns at training must all fit one GPU at once."""
+    trained = [name for name, lengths in BATCHES.items() if sum(lengths) <= _MOST_TRAINED_TOKENS]
+    names = WORKLOADS if mode == "inference" else trained
     return sorted(names, key=lambda name: sum(WORKLOADS[name]))
 
 
@@ -96,25 +117,18 @@ def rehearsals(bf16: bool) -> Iterator[Job]:
             yield from (Job(mode, "8 chats", model, path) for path in others[:2])
 
 
-def jobs(rows: Rows, gpu: bool, bf16: bool) -> Iterator[Job]:
-    """Most needed first. It reads `rows` as it goes, so give it each result before the next job.
+def candidates(mode: Mode, gpu: bool, bf16: bool) -> list[Job]:
+    """Every path of every model on the target's workload, each model's likeliest first."""
+    by_model = ([Job(mode, TARGET, m, p) for p in paths(m, mode, gpu, bf16)] for m in MODELS)
+    return [job for equally_likely in zip_longest(*by_model) for job in equally_likely if job]
 
-    Every path runs the target workload. Only a model's fastest there goes on to the others.
-    """
-    choices = [
-        [Job(mode, TARGET, model, path) for path in paths(model, mode, gpu, bf16)]
-        for mode in MODES
-        for model in MODELS
-    ]
-    for equally_likely in zip_longest(*choices):
-        yield from filter(None, equally_likely)
 
-    def fastest(mode: Mode, model: str) -> list[Path]:
+def winners(rows: Rows, mode: Mode, workload: str, gpu: bool, bf16: bool) -> list[Job]:
+    """Only a model's fastest path on the target's workload goes on to another."""
+    jobs = []
+    for model in MODELS:
         timed = rows.get(mode, {}).get(TARGET, {}).get(model, {})
         ran = [p for p in paths(model, mode, gpu, bf16) if "p50_ms" in timed.get(p.name, {})]
-        return sorted(ran, key=lambda path: timed[path.name]["p50_ms"])[:1]
-
-    for mode in MODES:
-        for workload in workloads(mode):
-            for model in MODELS if workload != TARGET else ():
-                yield from (Job(mode, workload, model, path) for path in fastest(mode, model))
+        if ran:
+            jobs.append(Job(mode, workload, model, min(ran, key=lambda p: timed[p.name]["p50_ms"])))
+    return jobs

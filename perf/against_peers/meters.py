@@ -4,8 +4,8 @@ import ctypes
 import gc
 import re
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,41 +24,41 @@ class Bench:
 
     device: torch.device
     bundle: Path  # ours
-    seconds: float  # of samples, for each job
+    seconds: float  # of samples, in each turn
     tiny: bool = False
+    graphs: Path = Path()  # the folder that keeps the peers' ONNX files
 
     @property
     def gpu(self) -> bool:
         return self.device.type == "cuda"
 
 
-class Laps:
+def time_laps(work: Callable[[], object], bench: Bench, warmups: int) -> list[float]:
     """Takes samples until the time is spent, and so only one of a path that is slower than that."""
 
-    def __init__(self, bench: Bench, warmups: int) -> None:
-        self._bench, self._warmups = bench, warmups
-        self.milliseconds: list[float] = []
-        self._start = time.perf_counter()
-
-    def wants_more(self) -> bool:
-        """Ends a lap and starts the next."""
-        if self._bench.gpu:
-            torch.cuda.synchronize()
-        elapsed = time.perf_counter() - self._start
-        self._warmups -= 1
-        if self._warmups < 0:
-            self.milliseconds.append(1e3 * elapsed)
-        spent = sum(self.milliseconds) > 1e3 * self._bench.seconds
-        self._start = time.perf_counter()
-        return not spent and len(self.milliseconds) < _MOST_LAPS
-
-
-def time_laps(work: Callable[[], object], bench: Bench, warmups: int) -> list[float]:
-    laps = Laps(bench, warmups)
-    work()
-    while laps.wants_more():
+    def lap() -> float:
+        start = time.perf_counter()
         work()
-    return laps.milliseconds
+        if bench.gpu:
+            torch.cuda.synchronize()
+        return 1e3 * (time.perf_counter() - start)
+
+    if bench.gpu:
+        torch.cuda.synchronize()
+    for _ in range(warmups):
+        lap()
+    milliseconds = [lap()]
+    while sum(milliseconds) < 1e3 * bench.seconds and len(milliseconds) < _MOST_LAPS:
+        milliseconds.append(lap())
+    return milliseconds
+
+
+def give_back_memory(gpu: bool) -> None:
+    gc.collect()
+    if gpu:
+        torch.cuda.empty_cache()
+    else:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Memory:
@@ -74,12 +74,10 @@ class Memory:
 
     def forget_peak(self) -> None:
         """Call this once a model is loaded, since loading is not what is measured."""
-        gc.collect()
+        give_back_memory(self._gpu)
         if self._gpu:
-            torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
         else:
-            ctypes.CDLL(None).malloc_trim(0)
             Path("/proc/self/clear_refs").write_text("5")
 
     @property
@@ -92,16 +90,20 @@ class Memory:
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def relative_error(result: Float32, exact: Float32) -> float:
-    error = float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
+def relative_error(result: Sequence[Float32], exact: Sequence[Float32]) -> float:
+    """Over all of the arrays together: both heads' logits."""
+    found, wanted = (np.concatenate(arrays, axis=None) for arrays in (result, exact))
+    error = float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
     if not np.isfinite(error):
         raise ArithmeticError("the result is not finite")
     return error
 
 
 @dataclass(frozen=True)
-class Measured:
-    milliseconds: list[float]
-    peak_mb: float
-    # Where asked for: the error on the probe, and the model's size.
-    checked: Mapping[str, float] = field(default_factory=dict)
+class Trial:
+    """One path of one model, loaded and ready to take its turns."""
+
+    work: Callable[[], object]  # one sample
+    memory: Memory
+    check: Callable[[], Mapping[str, float]]  # the error on the probe, and the model's size
+    close: Callable[[], object] = lambda: None

@@ -1,14 +1,15 @@
 """Our network in the loop of `utterly train`, which also packs batches and averages weights."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from queue import SimpleQueue
 
 import numpy as np
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from perf.against_peers.grid import Path
-from perf.against_peers.meters import Bench, Laps, Measured, Memory
+from perf.against_peers.meters import Bench, Memory, Trial
 from perf.against_peers.ours import training_error
 from perf.workloads import LABELS, token_sequences
 from utterly_models.calls.corpus import Corpus
@@ -28,7 +29,46 @@ class _EnoughError(Exception):
     """Leaves the training loop."""
 
 
-def training(path: Path, lengths: Sequence[int], bench: Bench, check: bool) -> Measured:
+class _PausedLoop:
+    """Runs a training loop on a thread of its own, one optimiser's step for each call of `step`."""
+
+    def __init__(self, loop: Callable[[], object]) -> None:
+        self._goes_on: SimpleQueue[bool] = SimpleQueue()
+        self._stepped: SimpleQueue[Exception | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, args=(loop,), daemon=True)
+        self._thread.start()
+
+    def step(self) -> None:
+        self._goes_on.put(True)
+        if error := self._stepped.get():
+            raise error
+
+    def close(self) -> None:
+        self._goes_on.put(False)
+        self._thread.join()
+
+    def _run(self, loop: Callable[[], object]) -> None:
+        try:
+            with register_optimizer_step_post_hook(self._after_step):
+                self._wait()
+                loop()
+            raise RuntimeError("the training loop ended before its turns did")
+        except _EnoughError:
+            return
+        except Exception as error:
+            self._stepped.put(error)
+
+    def _after_step(self, *_: object) -> None:
+        if threading.current_thread() is self._thread:  # the hook sees every optimiser
+            self._stepped.put(None)
+            self._wait()
+
+    def _wait(self) -> None:
+        if not self._goes_on.get():
+            raise _EnoughError
+
+
+def training(path: Path, lengths: Sequence[int], bench: Bench) -> Trial:
     settings, memory = Bundle(bench.bundle).settings("calls", CallSettings), Memory(bench)
     corpus = _corpus(lengths, settings)
     # Every step sees all the tokens, as the peers' steps do.
@@ -36,17 +76,10 @@ def training(path: Path, lengths: Sequence[int], bench: Bench, check: bool) -> M
     recipe = replace(whole, batch_size=len(lengths), least_steps=10**6)
     network = new_network(corpus, settings.architecture, recipe).to(bench.device)
     memory.forget_peak()
-    laps = Laps(bench, warmups=3 if bench.gpu else 1)
-
-    def after_step(*_: object) -> None:
-        if not laps.wants_more():
-            raise _EnoughError
-
-    with register_optimizer_step_post_hook(after_step), suppress(_EnoughError):
-        fit_calls(network, corpus, recipe, Run(bench.device))
-    peak_mb = memory.peak_mb
-    checked = training_error(network, path, bench) if check else {}
-    return Measured(laps.milliseconds, peak_mb, checked)
+    loop = _PausedLoop(lambda: fit_calls(network, corpus, recipe, Run(bench.device)))
+    for _ in range(3 if bench.gpu else 1):
+        loop.step()
+    return Trial(loop.step, memory, lambda: training_error(network, path, bench), loop.close)
 
 
 def _corpus(lengths: Sequence[int], settings: CallSettings) -> Corpus:

@@ -7,24 +7,28 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, Literal
 
 from perf.against_peers.grid import Job, Row
 from perf.against_peers.meters import Bench
 
 _PRELOADED = ["perf.against_peers.worker", "performer_pytorch", "torch._dynamo"]
+_CLOSING_SECONDS = 30
+
+Order = Literal["open", "rehearse", "turn", "close"]  # the methods of `worker.Trials`
 
 
 class Pool:
     """On a CPU every job gets a fresh process, whose peak memory is then the job's own.
 
-    On a GPU the processes are kept, and with them what they have compiled.
+    On a GPU the processes are kept, and with them what they have compiled. An order whose time
+    runs out gives an empty row.
     """
 
     def __init__(self, bench: Bench) -> None:
         # For the workers. Without huge pages, a peer on a CPU loses a tenth to page faults.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-        self._bench = bench
+        self.bench = bench
         self._kept: dict[object, _Worker] = {}
 
     def start(self, jobs: Iterable[Job]) -> None:
@@ -37,33 +41,42 @@ class Pool:
         The jobs of a worker that is not ready in time have no row.
         """
         deadline, rows = time.monotonic() + seconds, {}
-        self.start(jobs)
-        for job in jobs:
-            self._kept[job.worker].send(job, replace(self._bench, seconds=0))
-        for job in jobs:
-            worker = self._kept[job.worker]
+        workers = {job: self._worker(job) for job in jobs}
+        for job, worker in workers.items():
+            worker.send("rehearse", job, replace(self.bench, seconds=0))
+        for job, worker in workers.items():
             if not worker.stopped and (row := worker.receive(deadline - time.monotonic())):
                 rows[job] = row
         self.start(jobs)  # in place of any that were stopped
         return rows
 
-    def run(self, job: Job, seconds: float) -> Row | None:
-        """None if the time runs out."""
-        worker = self._worker(job)
-        worker.send(job, self._bench)
-        row = worker.receive(seconds)
-        if not self._bench.gpu:
-            worker.stop()
-        return row
+    def open(self, job: Job, seconds: float) -> Row:
+        """On a GPU the job is closed until its first turn, as the next one may need the memory."""
+        return self._ask("rehearse" if self.bench.gpu else "open", job, seconds)
+
+    def turn(self, job: Job, seconds: float) -> Row:
+        return self._ask("turn", job, seconds)
+
+    def close_job(self, job: Job) -> None:
+        if not self.bench.gpu:
+            self._kept.pop(job).stop()
+        elif not self._kept[job.worker].stopped:
+            self._ask("close", job, _CLOSING_SECONDS)
 
     def close(self) -> None:
         for worker in self._kept.values():
             worker.stop()
 
+    def _ask(self, order: Order, job: Job, seconds: float) -> Row:
+        worker = self._worker(job)
+        worker.send(order, job, self.bench)
+        return worker.receive(seconds)
+
     def _worker(self, job: Job) -> "_Worker":
-        if job.worker not in self._kept or self._kept[job.worker].stopped:
-            self._kept[job.worker] = _Worker(self._bench.gpu)
-        return self._kept[job.worker]
+        key = job.worker if self.bench.gpu else job
+        if key not in self._kept or self._kept[key].stopped:
+            self._kept[key] = _Worker(self.bench.gpu)
+        return self._kept[key]
 
 
 class _Worker:
@@ -77,12 +90,12 @@ class _Worker:
         far_end.close()
         self.stopped = False
 
-    def send(self, job: Job, bench: Bench) -> None:
+    def send(self, order: Order, job: Job, bench: Bench) -> None:
         with suppress(ConnectionError):  # it has ended, which `receive` reports
-            self._pipe.send((job, bench))
+            self._pipe.send((order, job, bench))
 
-    def receive(self, seconds: float) -> Row | None:
-        row = None
+    def receive(self, seconds: float) -> Row:
+        row = {}
         try:
             if self._pipe.poll(max(seconds, 0)):
                 return dict(self._pipe.recv())

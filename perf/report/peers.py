@@ -1,16 +1,18 @@
-"""Our network against the five transformers."""
+"""Our network against the transformers."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
 from perf.against_peers.grid import (
+    FIVE,
+    MINILM,
     MODELS,
     MODES,
     OURS,
     PAPERS_FOUR,
-    PEERS,
     TARGET,
     Mode,
     Row,
@@ -71,7 +73,8 @@ def targets(results: Results, device: str) -> Iterator[Target]:
         served = (products | {OURS: graph}, f"our {precision} graph, the faster on that CPU")
 
     def speed(contest: Contest, over: Sequence[str], goal: float) -> Finding | None:
-        pick, whose = (fmean, "Their") if over == PAPERS_FOUR else (min, "The smallest's")
+        pick = fmean if over == PAPERS_FOUR else min
+        whose = "Its" if len(over) == 1 else "Their" if pick is fmean else "The smallest's"
         if (lead := _lead(contest.best(), over, pick)) is None:
             return None
         counts, ours = served if contest is inference else direct
@@ -83,9 +86,8 @@ def targets(results: Results, device: str) -> Iterator[Target]:
 
     four = "against the average of the paper's four"
     yield Target(f"Inference, {four}", f"25{TIMES}", speed(inference, PAPERS_FOUR, 25))
-    yield Target(
-        "Inference, against the fastest of five", f"10{TIMES}", speed(inference, PEERS, 10)
-    )
+    yield Target("Inference, against the fastest of five", f"10{TIMES}", speed(inference, FIVE, 10))
+    yield Target("Inference, against MiniLM in windows", "faster", speed(inference, [MINILM], 1))
     yield Target(f"Training, {four}", f"8{TIMES}", speed(training, PAPERS_FOUR, 8))
     yield Target(f"Memory in training, {four}", "85% less", _memory(training, inference))
 
@@ -183,10 +185,15 @@ def _summary(rows: Rows) -> str:
 
     def cells(best: Mapping[str, float], show: Callable[[float], str]) -> list[str]:
         lead = partial(_lead, best)
-        leads = (lead(PAPERS_FOUR, fmean), lead(PEERS, min))
+        leads = (lead(PAPERS_FOUR, fmean), lead(FIVE, min), lead([MINILM], min))
         return [NONE if value is None else show(value) for value in leads]
 
-    head = ("Our lead on 8 calls", "Over the average of the four", "Over the best of all five")
+    head = (
+        "Our lead on 8 calls",
+        "Over the average of the four",
+        "Over the best of all five",
+        "Over MiniLM",
+    )
     return table(head, [(name, *cells(best, show)) for name, best, show in lines])
 
 
@@ -196,13 +203,15 @@ def _paths(rows: Rows, mode: Mode, gpu: bool) -> str:
     def cells(row: Row) -> tuple[object, ...]:
         if "failure" in row:
             return (f"failed: {row['failure']}", *[NONE] * 5)
+        if "p50_ms" not in row:
+            return ("screened out", *[NONE] * 3, figure(row["peak_mb"]), error(row.get("error")))
         figures = (figure(row[f"{unit}_per_s"]), figure(row["peak_mb"]), error(row.get("error")))
         return (*latencies(row), row["samples"], *figures)
 
     lines = [
         (model, name, *cells(row))
         for model in MODELS
-        for name, row in contest.paths.get(model, {}).items()
+        for name, row in sorted(contest.paths.get(model, {}).items(), key=_fastest_first)
     ]
     head = ("Model", "Path", "p50 ms", "p99 ms", "Samples", f"{unit.capitalize()} a second")
     bf16 = gpu or bool(contest.best(precision="bf16"))
@@ -214,6 +223,10 @@ def _paths(rows: Rows, mode: Mode, gpu: bool) -> str:
     ]
     note = f"\n\nNot run, and a peer's path among these could lower a lead: {'; '.join(not_run)}."
     return table((*head, "Peak MB", "Error"), lines, words=2) + (note if not_run else "")
+
+
+def _fastest_first(path: tuple[str, Row]) -> float:
+    return float(path[1].get("p50_ms", math.inf))
 
 
 def _cells(contest: Contest) -> Iterator[str]:

@@ -19,7 +19,7 @@ from perf.workloads import GROWTH
 
 FOLDER = "plots"  # beside the page
 
-_COLOURS = dict(zip(MODELS, ("#0b6e4f", "C0", "C1", "C4", "C3", "C7"), strict=True))
+_COLOURS = dict(zip(MODELS, ("#0b6e4f", "C0", "C1", "C4", "C3", "C7", "C5"), strict=True))
 _RIVAL = "#a9b0b8"
 
 

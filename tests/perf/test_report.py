@@ -38,6 +38,7 @@ def peers():
         "Performer": {"only": path(200)},
         "Reformer": {"only": path(300)},
         "ModernBERT": {"only": path(90)},
+        "MiniLM": {"only": path(15), "screened": {"peak_mb": 50, "precision": "int8"}},
     }
     training = {name: {"only": path(70, mb=1_000)} for name in inference}
     training["Utterly"] = {"only": path(10, mb=100)}
@@ -100,12 +101,22 @@ def test_each_peer_counts_with_its_best_path_for_time_and_for_memory(tmp_path):
     assert f"| Inference, all in fp32 | {ratio(20)} | {ratio(4.5)} |" in page(Results(tmp_path))
 
 
+def test_minilm_has_a_lead_of_its_own_and_a_screened_path_counts_for_memory_alone(tmp_path):
+    write(tmp_path, "peers_cpu", peers())
+    found, text = verdicts(tmp_path, "the CPU"), page(Results(tmp_path))
+    assert found["Inference, against MiniLM in windows"] == ("1.50x", "met")
+    assert f"| Inference, best against best | {ratio(30)} | {ratio(9)} | {ratio(1.5)} |" in text
+    assert "| Memory at inference, best against best | 0% less | 0% less | 100% more |" in text
+    assert "| MiniLM | screened | screened out |" in text
+
+
 def test_a_missing_peer_gives_no_ratio(tmp_path):
     rows = peers()
     rows["inference"]["8 calls"]["Performer"] = {"only": {"failure": "it crashed"}}
     write(tmp_path, "peers_cpu", rows)
     found = verdicts(tmp_path, "the CPU")
-    assert [v for what, (_, v) in found.items() if "Inference" in what] == ["not measured"] * 2
+    inference = [verdict for what, (_, verdict) in found.items() if "Inference" in what]
+    assert inference == ["not measured", "not measured", "met"]  # the last is MiniLM's
 
 
 def test_the_h100_rows(tmp_path):

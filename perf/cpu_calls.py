@@ -5,64 +5,38 @@ python -m perf.cpu_calls [--preset small] [--rounds 9] [--name cpu_calls_small]
 
 import argparse
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import safetensors.numpy
 
 from perf.cpu_ceilings import ceilings, products_a_token
 from perf.eager_calls import EagerEngine, EagerNetwork
-from perf.record import time_paths, write_result
+from perf.record import quantiles, time_paths, write_result
 from perf.scores import largest_score_error
 from perf.synthetic_bundle import synthetic_bundle
+from perf.timed_engine import TimedEngine
 from perf.workloads import EIGHT_CALLS, text_calls
-from utterly_runtime.arrays import Float32
-from utterly_runtime.bundle import WEIGHTS, Bundle
+from utterly_runtime.bundle import WEIGHTS
 from utterly_runtime.calls.architecture import PRESETS
-from utterly_runtime.calls.graph import GPU_BUDGET
+from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.onnx_engine import auto_precision, onnx_engine
-from utterly_runtime.calls.packing import Packed
-from utterly_runtime.calls.records import CallLike, as_call
-from utterly_runtime.calls.settings import CallSettings
-from utterly_runtime.calls.windows import span_maxima
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.engine import Budget
 
 ONE_AT_A_TIME, PADDED = "eager fp32, one call at a time", "eager fp32, padded"
 
 
-def models(bundle: Bundle) -> dict[str, CallModel]:
-    architecture = bundle.settings("calls", CallSettings).architecture
-    network = EagerNetwork(architecture, safetensors.numpy.load(bundle.read(WEIGHTS)))
+def models(kind: CallKind) -> dict[str, CallModel]:
+    weights = safetensors.numpy.load(kind.bundle.read(WEIGHTS))
+    eager = partial(EagerEngine, EagerNetwork(kind.settings.architecture, weights), kind.heads)
     engines = {
-        ONE_AT_A_TIME: EagerEngine(network, Budget(1_000_000, sequences=1)),
-        PADDED: EagerEngine(network, Budget(1_000_000, sequences=len(EIGHT_CALLS))),
-        "onnx": onnx_engine(bundle, "fp32"),
-        "onnx-int8": onnx_engine(bundle, "int8"),
+        ONE_AT_A_TIME: eager(Budget(1_000_000, sequences=1)),
+        PADDED: eager(Budget(1_000_000, sequences=len(EIGHT_CALLS))),
+        "onnx": kind.onnx_engine("fp32"),
+        "onnx-int8": kind.onnx_engine("int8"),
     }
-    return {name: CallModel.from_bundle(bundle, engine) for name, engine in engines.items()}
-
-
-class _NoNetwork:
-    """An engine that takes no time. What is left is the host's work, which every engine has."""
-
-    budget = GPU_BUDGET
-    precision: Precision = "fp32"
-
-    def __init__(self, maxima: Float32) -> None:
-        self._maxima = maxima
-
-    def __call__(self, batch: Packed, /) -> Float32:
-        return self._maxima
-
-
-def without_network(model: CallModel, calls: Sequence[CallLike]) -> CallModel:
-    tokenized = list(model.tokenizer.encode(as_call(call).utterances for call in calls))
-    pooled = span_maxima(model.engine, tokenized, model.settings.architecture.reach)
-    return replace(model, engine=_NoNetwork(np.concatenate([maxima for _, maxima in pooled])))
+    return {name: kind.model(engine) for name, engine in engines.items()}
 
 
 def main() -> None:
@@ -74,8 +48,8 @@ def main() -> None:
 
     calls = text_calls(EIGHT_CALLS)
     with tempfile.TemporaryDirectory() as folder:
-        bundle = synthetic_bundle(Path(folder), args.preset)
-        rivals, auto = models(bundle), auto_precision(bundle)
+        kind = CallKind(synthetic_bundle(Path(folder), args.preset))
+        rivals, auto = models(kind), kind.cpu_precision
     paths = {name: partial(model.analyze, calls) for name, model in rivals.items()}
     results = {name: path() for name, path in paths.items()}
     figures = time_paths(paths, args.rounds, warmups=0)
@@ -88,8 +62,9 @@ def main() -> None:
             f"{row['against_padded']:7.2f}x padded   largest score error {row['score_error']:.0e}"
         )
     tokens = [result.tokens for result in results[ONE_AT_A_TIME]]
-    alone = partial(without_network(rivals["onnx"], calls).analyze, calls)
-    host = time_paths({"host": alone}, rounds=100)["host"]
+    timed = TimedEngine(rivals["onnx-int8"].engine)
+    alone = partial(replace(rivals["onnx-int8"], engine=timed).analyze, calls)
+    host = quantiles([1e3 * timed.seconds_outside(alone) for _ in range(args.rounds)])
     print(f"{'all but the network':32}{host['p50_ms']:8.1f} ms")
     # What each graph's products would take at this CPU's best rate.
     floors = ceilings()

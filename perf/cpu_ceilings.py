@@ -11,7 +11,7 @@ from utterly_export.calls.weights import folding_pays
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import takes_tiled_convs
-from utterly_runtime.engine import RunGraph, Signature, TensorSpec
+from utterly_runtime.graph_engine import RunGraph, Signature, TensorSpec
 from utterly_runtime.onnx_session import open_session
 
 _ROWS, _WIDTH, _TAPS, _CHAIN = 2_048, 768, 5, 8

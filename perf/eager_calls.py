@@ -1,7 +1,6 @@
 """The call network as it is usually written: `nn.Conv1d` in eager PyTorch, on a padded batch."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -10,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
-from utterly_runtime.calls.packing import Packed
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.calls.heads import Heads
+from utterly_runtime.calls.packing import CallOutput, Packed
+from utterly_runtime.engine import Budget, Engine, Precision
 
 Weights = Mapping[str, NDArray[Any]]
 
@@ -50,27 +49,37 @@ class EagerNetwork(nn.Module):
         return x.mT.contiguous()
 
 
-@dataclass(frozen=True)
-class EagerEngine:
-    """A `CallEngine`: the peer gets our tokenizer and heads, so only the network differs."""
+class EagerEngine(Engine[Packed, CallOutput]):
+    """The peer gets our tokenizer and heads, so only the network differs."""
 
-    network: EagerNetwork
-    budget: Budget
-    precision: Precision = "fp32"
+    def __init__(self, network: EagerNetwork, heads: Heads, budget: Budget) -> None:
+        self._network, self._heads, self._budget = network, heads, budget
+
+    @property
+    def budget(self) -> Budget:
+        return self._budget
+
+    @property
+    def precision(self) -> Precision:
+        return "fp32"
+
+    def run_all(self, batches: Iterable[Packed]) -> Iterator[CallOutput]:
+        """On this thread, whose team of OpenMP threads is already started."""
+        return map(self, batches)
 
     @torch.inference_mode()
-    def __call__(self, batch: Packed, /) -> Float32:
+    def __call__(self, batch: Packed, /) -> CallOutput:
         lengths = torch.from_numpy(np.diff(batch.offsets))
         tokens = torch.from_numpy(batch.tokens).split(lengths.tolist())
         padded = nn.utils.rnn.pad_sequence(list(tokens), batch_first=True)
         mask = torch.arange(padded.shape[1]) < lengths[:, None, None] if len(tokens) > 1 else None
-        features = self.network(padded, mask)
+        features = self._network(padded, mask)
         maxima = []
         for row, (first, last) in enumerate(pairwise(batch.offsets)):
             inside = (first <= batch.starts) & (batch.starts < last)
             spans = zip(batch.starts[inside] - first, batch.ends[inside] - first, strict=True)
             maxima += [features[row, start:end].amax(0) for start, end in spans]
-        return torch.stack(maxima).numpy()
+        return self._heads.output(batch, torch.stack(maxima).numpy())
 
 
 def _conv(weights: Weights, name: str, dilation: int) -> nn.Conv1d:

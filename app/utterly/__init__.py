@@ -14,14 +14,8 @@ def load(path: str | os.PathLike[str] | None = None, engine: str = "auto") -> An
     """
     # Imported here, so that `utterly --help` does not wait for them.
     from utterly.starters import starter
-    from utterly_models.engines import open_engine
+    from utterly_models.engines import open_model
     from utterly_runtime.bundle import Bundle
+    from utterly_runtime.kinds import kind_of
 
-    bundle = Bundle(starter("calls") if path is None else path)
-    if bundle.kind == "calls":
-        from utterly_runtime.calls.model import CallModel
-
-        return CallModel.from_bundle(bundle, open_engine(bundle, engine))
-    from utterly_runtime.tickets.model import TicketModel
-
-    return TicketModel.from_bundle(bundle, open_engine(bundle, engine))
+    return open_model(kind_of(Bundle(starter("calls") if path is None else path)), engine)

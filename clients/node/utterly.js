@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
+import { BINARY_OUTPUTS, callOf, inputsOf, outputsOf, stepOf } from "./tensors.js";
 
 const PROTO = fileURLToPath(new URL("../inference.proto", import.meta.url));
 const { GRPCInferenceService } = grpc.loadPackageDefinition(loadSync(PROTO)).inference;
@@ -19,6 +20,7 @@ export class Client {
   #timeoutMs;
   #retries;
   #hasConnected = false;
+  #jsonOnly = new Set(); // models that were exported without binary outputs
 
   /** For TLS, pass `credentials: grpc.credentials.createSsl(ca, key, certificate)`. */
   constructor(url, { credentials, token, timeoutMs = 120_000, retries } = {}) {
@@ -37,7 +39,7 @@ export class Client {
 
   /** `utterances` are `{speaker, text}`. */
   async analyze(utterances) {
-    return JSON.parse((await this.#infer("calls", columns(utterances))).result);
+    return callOf(await this.#infer("calls", columns(utterances), BINARY_OUTPUTS), utterances);
   }
 
   async route(text, features = {}) {
@@ -73,25 +75,25 @@ export class Client {
     let result;
     for (let at = 0; at < utterances.length; at += UTTERANCES_A_REQUEST) {
       const part = columns(utterances.slice(at, at + UTTERANCES_A_REQUEST));
-      const reply = await this.#infer("calls_live", { state: [state], ...part });
+      const outputs = ["next_state", ...BINARY_OUTPUTS];
+      const reply = await this.#infer("calls_live", { state: [state], ...part }, outputs);
       state = reply.next_state;
-      result = JSON.parse(reply.result);
+      result = stepOf(reply);
       for (const utterance of result.utterances) scored.set(utterance.index, utterance);
     }
     return { state, result: { ...result, utterances: [...scored.values()] } };
   }
 
-  async #infer(modelName, tensors) {
-    const inputs = Object.entries(tensors).map(([name, elements]) => ({
-      name,
-      datatype: "BYTES",
-      shape: [1, elements.length],
-      contents: { bytesContents: elements.map((element) => Buffer.from(element)) },
-    }));
-    const { outputs, rawOutputContents } = await this.#send({ modelName, inputs });
-    return Object.fromEntries(
-      outputs.map(({ name }, index) => [name, rawOutputContents[index].toString("utf8", 4)]),
-    );
+  async #infer(modelName, tensors, named = []) {
+    const binary = named.length > 0 && !this.#jsonOnly.has(modelName);
+    const outputs = binary ? named.map((name) => ({ name })) : [];
+    try {
+      return outputsOf(await this.#send({ modelName, inputs: inputsOf(tensors, binary), outputs }));
+    } catch (error) {
+      if (!binary || !error.details?.includes("unexpected inference output")) throw error;
+      this.#jsonOnly.add(modelName);
+      return this.#infer(modelName, tensors);
+    }
   }
 
   async #send(request) {

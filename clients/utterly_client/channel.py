@@ -1,4 +1,4 @@
-"""A gRPC channel to Triton Server, and BYTES tensors to and from its messages."""
+"""A gRPC channel to Triton Server, and tensors to and from its messages."""
 
 import re
 import struct
@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
+import numpy as np
 from tritonclient.grpc import service_pb2
 
 from utterly_runtime.errors import InputError
 from utterly_runtime.pem import PemFile, check_pem
-from utterly_runtime.wire import Tensors
+from utterly_runtime.wire import Outputs, Request
 
 _LENGTH = struct.Struct("<I")
+_ARRAY_TYPES = {"FP32": "<f4", "BOOL": "?"}
 
 _OPTIONS = {
     "grpc.max_receive_message_length": -1,  # a long call's result passes the default 4 MB
@@ -58,26 +60,32 @@ class Channel:
             response_deserializer=service_pb2.ModelInferResponse.FromString,
         )
 
-    def send(self, model: str, inputs: Tensors, timeout: float) -> grpc.Future:
-        request = infer_request(model, inputs)
-        return self._infer.future(request, timeout=timeout, metadata=self._metadata)
+    def send(self, model: str, request: Request, timeout: float) -> grpc.Future:
+        message = infer_request(model, request)
+        return self._infer.future(message, timeout=timeout, metadata=self._metadata)
 
     def close(self) -> None:
         self._channel.close()
 
 
-def infer_request(model: str, inputs: Tensors) -> service_pb2.ModelInferRequest:
-    request = service_pb2.ModelInferRequest(model_name=model)
-    for name, elements in inputs.items():
-        request.inputs.add(name=name, datatype="BYTES", shape=[1, len(elements)])
-        request.raw_input_contents.append(b"".join(_LENGTH.pack(len(e)) + e for e in elements))
-    return request
+def infer_request(model: str, request: Request) -> service_pb2.ModelInferRequest:
+    message = service_pb2.ModelInferRequest(model_name=model)
+    for name, elements in request.inputs.items():
+        message.inputs.add(name=name, datatype="BYTES", shape=[1, len(elements)])
+        message.raw_input_contents.append(b"".join(_LENGTH.pack(len(e)) + e for e in elements))
+    for name in request.outputs:
+        message.outputs.add(name=name)
+    return message
 
 
-def outputs_of(response: service_pb2.ModelInferResponse) -> Tensors:
-    """Every output has one element, after its length."""
-    pairs = zip(response.outputs, response.raw_output_contents, strict=True)
-    return {output.name: [content[_LENGTH.size :]] for output, content in pairs}
+def outputs_of(response: service_pb2.ModelInferResponse) -> Outputs:
+    """A BYTES output has one element, after its length."""
+    return {
+        output.name: content[_LENGTH.size :]
+        if output.datatype == "BYTES"
+        else np.frombuffer(content, _ARRAY_TYPES[output.datatype]).reshape(output.shape[1:])
+        for output, content in zip(response.outputs, response.raw_output_contents, strict=True)
+    }
 
 
 def _check_url(url: str) -> None:

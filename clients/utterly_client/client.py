@@ -11,6 +11,13 @@ from utterly_runtime.calls.records import CallLike, CallResult, as_calls
 from utterly_runtime.live.call import AsyncLiveCall, LiveCall
 from utterly_runtime.live.records import StepReply, StepRequest
 from utterly_runtime.tickets.records import TicketLike, TicketResult, as_tickets
+from utterly_runtime.wire.calls import (
+    decode_call_result,
+    decode_step_reply,
+    encode_call,
+    encode_step,
+)
+from utterly_runtime.wire.tickets import decode_ticket_result, encode_ticket
 
 
 class _BaseClient:
@@ -41,15 +48,15 @@ class _BaseClient:
 
     def _analyze(self, calls: Iterable[CallLike]) -> Plan[list[CallResult]]:
         records = as_calls(calls)
-        return self._requester.many(wire.CALLS, records, wire.encode_call, wire.decode_call_result)
+        return self._requester.many(wire.CALLS, records, encode_call, decode_call_result)
 
     def _route(self, tickets: Iterable[TicketLike]) -> Plan[list[TicketResult]]:
         return self._requester.many(
-            wire.TICKETS, as_tickets(tickets), wire.encode_ticket, wire.decode_ticket_result
+            wire.TICKETS, as_tickets(tickets), encode_ticket, decode_ticket_result
         )
 
     def _step(self, step: StepRequest) -> Plan[StepReply]:
-        return self._requester.one(wire.CALLS_LIVE, wire.encode_step(step), wire.decode_step_reply)
+        return self._requester.one(wire.CALLS_LIVE, encode_step(step), decode_step_reply)
 
 
 class Client(_BaseClient):

@@ -28,6 +28,10 @@ class AuthError(ServerError):
     """The server, or a proxy before it, did not accept the credentials."""
 
 
+class NoSuchOutputError(ServerError):
+    """The model's config lacks an output that the request names."""
+
+
 _BY_STATUS = {status.grpc: kind for kind, status in STATUSES.items()}
 
 # gRPC gives every failure to connect as UNAVAILABLE, and only its words tell the cause.
@@ -47,6 +51,8 @@ _CONNECT_FAILURES = {
 
 def translate(failure: grpc.RpcError, url: str, model: str) -> UtterlyError:
     status, details = failure.code().name, _one_line(failure.details() or "")
+    if status == "INVALID_ARGUMENT" and "unexpected inference output" in details:
+        return NoSuchOutputError(f"{url} failed: {details}")
     if status in _BY_STATUS:
         return _BY_STATUS[status](details)
     # Triton Server answers a missing or wrong token with UNAVAILABLE.

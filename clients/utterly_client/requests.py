@@ -11,10 +11,17 @@ from typing import Generic, TypeVar
 import grpc
 
 from utterly_client.channel import Channel, Tls, outputs_of
-from utterly_client.errors import ConnectError, ServerError, UnavailableError, translate
+from utterly_client.errors import (
+    ConnectError,
+    NoSuchOutputError,
+    ServerError,
+    UnavailableError,
+    translate,
+)
 from utterly_client.plans import Plan, Result
 from utterly_runtime import wire
 from utterly_runtime.errors import InputError
+from utterly_runtime.wire.calls import for_json
 
 Record = TypeVar("Record")
 
@@ -26,8 +33,8 @@ _RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take that long
 @dataclass
 class _Request(Generic[Result]):
     model: str
-    inputs: wire.Tensors
-    decode: Callable[[wire.Tensors], Result]
+    content: wire.Request
+    decode: Callable[[wire.Outputs], Result]
     deadline: float
     attempt: grpc.Future
 
@@ -56,6 +63,7 @@ class Requester:
         self._channel = Channel(url, tls, metadata)
         self._has_connected = False
         self._closed = False
+        self._json_only: set[str] = set()  # models that were exported without binary outputs
 
     def close(self) -> None:
         self._closed = True
@@ -64,17 +72,17 @@ class Requester:
     def one(
         self,
         model: str,
-        inputs: wire.Tensors,
-        decode: Callable[[wire.Tensors], Result],
+        content: wire.Request,
+        decode: Callable[[wire.Outputs], Result],
     ) -> Plan[Result]:
-        return (yield from self._finish(self._start(model, inputs, decode)))
+        return (yield from self._finish(self._start(model, content, decode)))
 
     def many(
         self,
         model: str,
         records: Iterable[Record],
-        encode: Callable[[Record], wire.Tensors],
-        decode: Callable[[Record, wire.Tensors], Result],
+        encode: Callable[[Record], wire.Request],
+        decode: Callable[[Record, wire.Outputs], Result],
     ) -> Plan[list[Result]]:
         """A result for each record. The first error cancels the rest."""
         window: deque[_Request[Result]] = deque()
@@ -94,16 +102,18 @@ class Requester:
     def _start(
         self,
         model: str,
-        inputs: wire.Tensors,
-        decode: Callable[[wire.Tensors], Result],
+        content: wire.Request,
+        decode: Callable[[wire.Outputs], Result],
     ) -> _Request[Result]:
         deadline = time.monotonic() + self._timeout
-        return _Request(model, inputs, decode, deadline, self._send(model, inputs, deadline))
+        return _Request(model, content, decode, deadline, self._send(model, content, deadline))
 
-    def _send(self, model: str, inputs: wire.Tensors, deadline: float) -> grpc.Future:
+    def _send(self, model: str, content: wire.Request, deadline: float) -> grpc.Future:
         if self._closed:
             raise ServerError(f"the client of {self._url} is closed")
-        return self._channel.send(model, inputs, deadline - time.monotonic())
+        if model in self._json_only:
+            content = for_json(content)
+        return self._channel.send(model, content, deadline - time.monotonic())
 
     def _finish_nth(self, request: _Request[Result], index: int) -> Plan[Result]:
         try:
@@ -112,7 +122,7 @@ class Requester:
             raise InputError(f"{request.model}[{index}]: {error}") from None
 
     def _finish(self, request: _Request[Result]) -> Plan[Result]:
-        retries = 0
+        retries, in_json = 0, False
         try:
             while True:
                 yield request.attempt
@@ -120,12 +130,17 @@ class Requester:
                     self._has_connected = True
                     return self._decode(request)
                 error = translate(failure, self._url, request.model)
-                pause = _pause(retries)
-                if retries >= self._allowed(error) or time.monotonic() + pause > request.deadline:
-                    raise error
-                yield pause
-                retries += 1
-                request.attempt = self._send(request.model, request.inputs, request.deadline)
+                if isinstance(error, NoSuchOutputError) and not in_json:
+                    self._json_only.add(request.model)
+                    in_json = True
+                else:
+                    pause = _pause(retries)
+                    too_late = time.monotonic() + pause > request.deadline
+                    if retries >= self._allowed(error) or too_late:
+                        raise error
+                    yield pause
+                    retries += 1
+                request.attempt = self._send(request.model, request.content, request.deadline)
         finally:
             request.attempt.cancel()
 

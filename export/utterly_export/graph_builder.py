@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
-from utterly_runtime.engine import Signature, TensorSpec
+from utterly_runtime.graph_engine import Signature, TensorSpec
 
 # Old enough for TensorRT 10.0, and for the ONNX Runtime of older Triton Server releases.
 OPSET = 18
@@ -98,20 +98,9 @@ class GraphBuilder:
 
     def serialize(self, signature: Signature, outputs: Mapping[str, str]) -> bytes:
         """The ONNX file. `outputs` gives the tensor for each of the signature's outputs."""
-        named = [
-            helper.make_node("Identity", [outputs[spec.name]], [spec.name], spec.name)
-            for spec in signature.outputs
-        ]
-        graph = helper.make_graph(
-            self.nodes + named,
-            "utterly",
-            [_value_info(spec) for spec in signature.inputs],
-            [_value_info(spec) for spec in signature.outputs],
-            self._constants,
-        )
         domains = sorted({"", *(node.domain for node in self.nodes)})
         model = helper.make_model(
-            graph,
+            self._graph(signature, outputs),
             producer_name="utterly",
             ir_version=_IR_VERSION,
             opset_imports=[helper.make_opsetid(name, 1 if name else OPSET) for name in domains],
@@ -119,6 +108,27 @@ class GraphBuilder:
         )
         content: bytes = model.SerializeToString()
         return content
+
+    def append_to(self, earlier: bytes, signature: Signature, outputs: Mapping[str, str]) -> bytes:
+        """That ONNX file with these nodes after its own. They may read its outputs by name."""
+        model = onnx.load_model_from_string(earlier)
+        del model.graph.input[:], model.graph.output[:]
+        model.graph.MergeFrom(self._graph(signature, outputs))
+        content: bytes = model.SerializeToString()
+        return content
+
+    def _graph(self, signature: Signature, outputs: Mapping[str, str]) -> onnx.GraphProto:
+        named = [
+            helper.make_node("Identity", [outputs[spec.name]], [spec.name], spec.name)
+            for spec in signature.outputs
+        ]
+        return helper.make_graph(
+            self.nodes + named,
+            "utterly",
+            [_value_info(spec) for spec in signature.inputs],
+            [_value_info(spec) for spec in signature.outputs],
+            self._constants,
+        )
 
 
 def _compact(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

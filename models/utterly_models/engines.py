@@ -1,77 +1,79 @@
 """Chooses an engine by name for a bundle of either kind. Imports torch only when it may be used."""
 
-import ctypes
-import sys
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any
 
 import safetensors.numpy
 
-from utterly_runtime.bundle import WEIGHTS, Bundle
+from utterly_runtime.arrays import Arrays
+from utterly_runtime.bundle import WEIGHTS, Kind
+from utterly_runtime.calls.kind import CallKind
+from utterly_runtime.calls.packing import CallEngine
+from utterly_runtime.engine import Batch, Engine, Output
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
+from utterly_runtime.machine import has_cuda_driver
+from utterly_runtime.model_kind import CpuPrecision, Model, ModelKind
+from utterly_runtime.tickets.kind import TicketKind
+from utterly_runtime.tickets.packing import TicketEngine
 
 ENGINES = ("auto", "onnx", "onnx-int8", "torch")
 
-_OnnxPrecision = Literal["auto", "fp32", "int8"]
-_ONNX_PRECISIONS: dict[str, _OnnxPrecision] = {"auto": "auto", "onnx": "fp32", "onnx-int8": "int8"}
+_ONNX_PRECISIONS: dict[str, CpuPrecision] = {"onnx": "fp32", "onnx-int8": "int8"}
+
+
+def open_model(
+    kind: ModelKind[Batch, Output, Model], engine: str = "auto", *, device: str | None = None
+) -> Model:
+    return kind.model(open_engine(kind, engine, device=device))
 
 
 def open_engine(
-    bundle: Bundle, name: str = "auto", *, device: str | None = None, threads: int | None = None
-) -> Any:
-    """A call engine or a ticket engine, by the bundle's kind.
-
-    `device` is a torch device; None takes a GPU if there is one. `threads` bounds ONNX Runtime.
-    """
+    kind: ModelKind[Batch, Output, Model],
+    name: str = "auto",
+    *,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Engine[Batch, Output]:
+    """`device` is a torch device; None takes a GPU if there is one. `threads` is ONNX Runtime's."""
     if name not in ENGINES:
         raise InputError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
     if name == "auto" and device != "cpu" and (device is not None or _has_gpu()):
         name = "torch"
     if name == "torch":
-        return _torch_engine(bundle, device)
+        require("torch", extra="gpu", purpose="the torch engine")
+        from utterly_models.devices import choose_device
+
+        weights = safetensors.numpy.load(kind.bundle.read(WEIGHTS))
+        return _TORCH_ENGINES[kind.bundle.kind](kind, weights, str(choose_device(device)))
     if device not in (None, "cpu"):
         raise InputError(f"the {name} engine runs on the CPU only: choose torch for {device}")
-    return _onnx_engine(bundle, _ONNX_PRECISIONS[name], threads)
+    return kind.onnx_engine(_ONNX_PRECISIONS.get(name), threads)
 
 
 def _has_gpu() -> bool:
     # Importing torch takes seconds, and asking for the driver takes none.
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    if find_spec("torch") is None:
+    if not has_cuda_driver() or find_spec("torch") is None:
         return False
     import torch
 
     return torch.cuda.is_available()
 
 
-def _onnx_engine(bundle: Bundle, precision: _OnnxPrecision, threads: int | None) -> object:
-    if bundle.kind == "calls":
-        from utterly_runtime.calls import onnx_engine as calls
+def _call_engine(kind: CallKind, weights: Arrays, device: str) -> CallEngine:
+    from utterly_models.calls.engine import TorchEngine
 
-        return calls.onnx_engine(bundle, precision, threads)
-    from utterly_runtime.tickets import onnx_engine as tickets
-
-    return tickets.onnx_engine(bundle, precision, threads)
+    return TorchEngine(kind.settings.architecture, weights, device)
 
 
-def _torch_engine(bundle: Bundle, device: str | None) -> object:
-    require("torch", extra="gpu", purpose="the torch engine")
-    from utterly_models.devices import choose_device
+def _ticket_engine(kind: TicketKind, weights: Arrays, device: str) -> TicketEngine:
+    from utterly_models.tickets.engine import TorchEngine
 
-    device = str(choose_device(device))
-    weights = safetensors.numpy.load(bundle.read(WEIGHTS))
-    if bundle.kind == "calls":
-        from utterly_models.calls import engine as calls
-        from utterly_runtime.calls.settings import CallSettings
+    return TorchEngine(kind.settings.architecture, weights, device)
 
-        architecture = bundle.settings("calls", CallSettings).architecture
-        return calls.TorchEngine(architecture, weights, device)
-    from utterly_models.tickets import engine as tickets
-    from utterly_runtime.tickets.settings import TicketSettings
 
-    settings = bundle.settings("tickets", TicketSettings)
-    return tickets.TorchEngine(settings.architecture, weights, device)
+_TORCH_ENGINES: dict[Kind, Callable[..., Engine[Any, Any]]] = {
+    "calls": _call_engine,
+    "tickets": _ticket_engine,
+}

@@ -5,7 +5,6 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,10 +12,9 @@ from perf.gpu.cases import on_gpu
 from utterly_export.calls.graph import call_graph
 from utterly_export.plans.builder import PlanBuilder, logger
 from utterly_models.calls.network import CallNetwork
-from utterly_runtime.calls.graph import GPU_BUDGET, MAXIMA, PIECE, graph_inputs, signature
-from utterly_runtime.calls.packing import Packed
-from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import TensorSpec
+from utterly_runtime.calls.graph import MAXIMA, GapEncoder
+from utterly_runtime.calls.packing import GPU_BUDGET, Packed
+from utterly_runtime.graph_engine import TensorSpec
 
 
 class TensorRTPath:
@@ -24,9 +22,8 @@ class TensorRTPath:
 
     def __init__(self, network: CallNetwork, batch: Packed) -> None:
         trt, architecture = import_module("tensorrt"), network.architecture
-        pieces = Pieces(batch.starts, batch.ends, PIECE)
-        arrays = graph_inputs(architecture, batch, pieces)
-        exported = signature(architecture, GPU_BUDGET)
+        encoder = GapEncoder(architecture, GPU_BUDGET)
+        (arrays, pieces), exported = encoder.inputs(batch), encoder.signature
         fixed = tuple(
             TensorSpec(spec.name, spec.dtype, *[arrays[spec.name].shape] * 3)
             for spec in exported.inputs
@@ -47,7 +44,7 @@ class TensorRTPath:
         self._tensors[MAXIMA] = torch.empty(shape, device="cuda")
         for name, tensor in self._tensors.items():
             self._context.set_tensor_address(name, tensor.data_ptr())
-        self._bounds = on_gpu([*np.searchsorted(pieces.starts, batch.starts), shape[0]])
+        self._bounds = on_gpu([*pieces.firsts, shape[0]])
 
     def __call__(self) -> Tensor:
         if not self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream):

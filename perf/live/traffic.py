@@ -12,6 +12,7 @@ from utterly_client.requests import Requester
 from utterly_runtime import wire
 from utterly_runtime.calls.records import Call, CallResult
 from utterly_runtime.live.records import SegmentId, StepReply
+from utterly_runtime.wire.calls import decode_step_reply
 
 _UPDATES_A_BAD_REQUEST = 19  # so one in twenty is bad
 _SECONDS_BETWEEN_PARTIALS = 0.2
@@ -51,7 +52,8 @@ class Traffic:
         return (await self._step(_SOUND)).result.model
 
     async def _step(self, tensors: wire.Tensors) -> StepReply:
-        return await run_async(self._raw.one(wire.CALLS_LIVE, tensors, wire.decode_step_reply))
+        request = wire.Request(tensors)
+        return await run_async(self._raw.one(wire.CALLS_LIVE, request, decode_step_reply))
 
     def close(self) -> None:
         asyncio.run(self.client.close())

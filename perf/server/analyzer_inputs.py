@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import SupportsBytes
 
 from utterly import load
 from utterly.examples import example_calls, example_tickets
@@ -20,6 +21,8 @@ from utterly_runtime.live.step import LiveScorer
 from utterly_runtime.readers.calls import read_calls
 from utterly_runtime.readers.tickets import read_tickets
 from utterly_runtime.tickets.records import Ticket
+from utterly_runtime.wire.calls import encode_call, encode_step, for_json
+from utterly_runtime.wire.tickets import encode_ticket
 
 _MOST_REQUESTS = 500  # in a file
 
@@ -28,27 +31,29 @@ def write_inputs(
     folder: Path, model: CallModel, calls: Sequence[Call], tickets: Iterable[Ticket]
 ) -> dict[str, Path]:
     """A file for each served model. `model` must be the served bundle, at the served precision."""
-    requests: dict[str, Iterable[wire.Tensors]] = {
-        wire.CALLS: map(wire.encode_call, calls),
+    requests: dict[str, Iterable[wire.Request]] = {
+        wire.CALLS: map(encode_call, calls),
         wire.CALLS_LIVE: _updates(model, calls),
-        wire.TICKETS: map(wire.encode_ticket, tickets),
+        wire.TICKETS: map(encode_ticket, tickets),
     }
     folder.mkdir(parents=True, exist_ok=True)
     files = {name: folder / f"{name}.json" for name in requests}
     for name, file in files.items():
-        data = [_step(tensors) for tensors in islice(requests[name], _MOST_REQUESTS)]
+        data = [
+            _step(for_json(request).inputs) for request in islice(requests[name], _MOST_REQUESTS)
+        ]
         file.write_text(json.dumps({"data": data}))
     return files
 
 
-def _updates(model: CallModel, calls: Iterable[Call]) -> Iterator[wire.Tensors]:
+def _updates(model: CallModel, calls: Iterable[Call]) -> Iterator[wire.Request]:
     """Each update carries its own state, so perf_analyzer may send them in any order."""
     scorer = LiveScorer(model)
     for call in calls:
-        state = b""
+        state: SupportsBytes = b""
         for utterance in call.utterances:
             request = StepRequest(state, [utterance])
-            yield wire.encode_step(request)
+            yield encode_step(request)
             state = scorer.step(request).state
 
 

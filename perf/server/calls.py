@@ -21,6 +21,7 @@ from perf.workloads import call_lengths, text_calls
 from utterly_client import Client
 from utterly_runtime import wire
 from utterly_runtime.calls.records import Call, as_call
+from utterly_runtime.wire.calls import encode_call
 
 IN_PROCESS, OPEN_LOOP, CLIENT = "in process", "saturated, open loop", "saturated, Python client"
 
@@ -31,7 +32,7 @@ _CHECKED_CALLS = 16
 
 def measure(setup: Setup, calls: list[Call], rounds: int) -> dict[str, Any]:
     """The load comes from this machine, so its cost counts against the server."""
-    send = partial(offer, setup.channel, serialized(wire.CALLS, [*map(wire.encode_call, calls)]))
+    send = partial(offer, setup.channel, serialized(wire.CALLS, [*map(encode_call, calls)]))
     staged = partial(with_stages, setup.server.metrics, wire.CALLS)
 
     def rate_of(analyze: Callable[[list[Call]], object]) -> float:

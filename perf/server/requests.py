@@ -9,6 +9,7 @@ from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.records import as_call
 from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.step import LiveScorer
+from utterly_runtime.wire.calls import encode_step
 
 # A two-hour call has about 25,000 tokens, and an utterance of the workloads has 15.
 SECONDS_BETWEEN_UPDATES = 7_200 / (25_000 / 15)
@@ -17,7 +18,7 @@ _LIVE_CALLS = 4
 _EARLIER_TOKENS, _LATER_TOKENS = 1_000, 250
 
 
-def live_updates(model: CallModel) -> list[wire.Tensors]:
+def live_updates(model: CallModel) -> list[wire.Request]:
     """Updates of one utterance each, from calls that are long enough to have a full state."""
     scorer, updates = LiveScorer(model), []
     for seed in range(_LIVE_CALLS):
@@ -25,10 +26,10 @@ def live_updates(model: CallModel) -> list[wire.Tensors]:
         state = scorer.step(StepRequest(b"", earlier.utterances)).state
         for utterance in later.utterances:
             request = StepRequest(state, [utterance])
-            updates.append(wire.encode_step(request))
+            updates.append(encode_step(request))
             state = scorer.step(request).state
     return updates
 
 
-def serialized(model: str, requests: Sequence[wire.Tensors]) -> list[bytes]:
-    return [infer_request(model, tensors).SerializeToString() for tensors in requests]
+def serialized(model: str, requests: Sequence[wire.Request]) -> list[bytes]:
+    return [infer_request(model, request).SerializeToString() for request in requests]

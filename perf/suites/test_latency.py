@@ -12,8 +12,9 @@ from perf.record import quantiles, write_result
 from perf.scores import score_error
 from perf.synthetic_bundle import synthetic_bundle
 from perf.workloads import BATCHES, text_calls
-from utterly_models.engines import open_engine
+from utterly_models.engines import open_model
 from utterly_runtime.bundle import Bundle
+from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.model import CallModel
 
 _GPU = torch.cuda.is_available()
@@ -29,12 +30,12 @@ def bundle(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
 
 @pytest.fixture(scope="module")
 def model(bundle: Bundle) -> CallModel:
-    return CallModel.from_bundle(bundle, open_engine(bundle))
+    return open_model(CallKind(bundle))
 
 
 @pytest.fixture(scope="module")
 def exact(bundle: Bundle) -> CallModel:
-    return CallModel.from_bundle(bundle, open_engine(bundle, "torch", device="cpu"))
+    return open_model(CallKind(bundle), "torch", device="cpu")
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
-"""The few sizes that a graph with plugins is run at.
+"""The few sizes that a graph is run at, where a change of shape is costly.
 
+ONNX Runtime plans a CUDA conv again whenever its shape changes (microsoft/onnxruntime#23006), and
 TensorRT 11.1 and 11.2 lose GPU memory whenever a plugin's shapes change (NVIDIA/TensorRT#4849).
 """
 

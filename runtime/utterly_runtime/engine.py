@@ -1,16 +1,28 @@
-"""What every engine shares: how much it takes at once, and how an exported graph is run."""
+"""The interface of every engine, for calls and for tickets: a packed batch in, logits out."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from functools import partial
+from itertools import chain, islice
+from typing import Generic, Literal, Protocol, TypeVar
 
-from numpy.typing import NDArray
+from utterly_runtime.arrays import Int32
 
 Precision = Literal["fp32", "fp16", "int8"]
-Item = TypeVar("Item")
 
-# One run of an exported graph, by ONNX Runtime, TensorRT or another model in Triton Server.
-RunGraph = Callable[[Mapping[str, NDArray[Any]]], Mapping[str, NDArray[Any]]]
+
+class PackedBatch(Protocol):
+    @property
+    def offsets(self) -> Int32:
+        """Where each of B sequences starts, and where the last one ends: [B + 1]."""
+
+
+Batch = TypeVar("Batch", bound=PackedBatch)
+Output = TypeVar("Output")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,26 +49,47 @@ class Budget:
             yield batch
 
 
-@dataclass(frozen=True)
-class TensorSpec:
-    """One tensor of a graph, with the range of shapes that a budget allows."""
-
-    name: str
-    dtype: Literal["int32", "float16", "float32"]
-    smallest: tuple[int, ...]
-    usual: tuple[int, ...]
-    largest: tuple[int, ...]
+class Engine(ABC, Generic[Batch, Output]):
+    """Runs a network on batches within its budget. Threads may share one."""
 
     @property
-    def dims(self) -> tuple[int, ...]:
-        """The shape, with -1 on each axis that varies."""
-        pairs = zip(self.smallest, self.largest, strict=True)
-        return tuple(low if low == high else -1 for low, high in pairs)
+    @abstractmethod
+    def budget(self) -> Budget: ...
+
+    @property
+    @abstractmethod
+    def precision(self) -> Precision: ...
+
+    @abstractmethod
+    def __call__(self, batch: Batch, /) -> Output:
+        """The output's arrays are the caller's to keep and to change."""
+
+    def run_all(self, batches: Iterable[Batch]) -> Iterator[Output]:
+        """Each batch's output, in order.
+
+        The next batch is drawn, and the last output is used, while the network runs.
+        """
+        return overlapped(self, batches)
 
 
-@dataclass(frozen=True)
-class Signature:
-    """A graph's tensors: the one source of its server config and its TensorRT profile."""
+def overlapped(
+    run: Callable[[Item], Result],
+    items: Iterable[Item],
+    wait: Callable[[Callable[[], Result]], Result] = lambda result: result(),
+) -> Iterator[Result]:
+    """`map(run, items)`, with `run` on another thread and one item ahead.
 
-    inputs: tuple[TensorSpec, ...]
-    outputs: tuple[TensorSpec, ...]
+    Whatever holds this thread up goes through `wait`, which may time it.
+    """
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:  # nothing to overlap, and a thread would add to a lone request's latency
+        yield from (wait(partial(run, item)) for item in first)
+        return
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, first.pop(0))
+        for item in chain(first, items):
+            ahead = thread.submit(run, item)
+            yield wait(running.result)
+            running = ahead
+        yield wait(running.result)

@@ -1,15 +1,13 @@
 """Runs a graph on the CPU with ONNX Runtime."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import onnxruntime
-from numpy.typing import NDArray
 
-from utterly_runtime.engine import RunGraph
+from utterly_runtime.arrays import Arrays
 from utterly_runtime.errors import InputError
+from utterly_runtime.graph_engine import RunGraph
 
 
 def open_session(model: bytes | Path, threads: int | None = None) -> RunGraph:
@@ -26,7 +24,7 @@ def open_session(model: bytes | Path, threads: int | None = None) -> RunGraph:
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
 
-    def run(inputs: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+    def run(inputs: Arrays) -> Arrays:
         return dict(zip(names, session.run(names, dict(inputs)), strict=True))
 
     return run

@@ -67,7 +67,7 @@ def test_votes_can_be_left_out_and_the_bundle_is_then_of_format_1(trained, data,
     assert train(data, plain, *flags) == 0
     assert f"--no-votes --pretrained {tmp_path.name}\n" in (plain / MODEL_CARD).read_text()
     for path, has_votes, version in ((trained, True, 2), (plain, False, 1)):
-        assert (utterly.load(path, "onnx").votes is not None) == has_votes
+        assert (utterly.load(path, "onnx").heads.votes.labels > 0) == has_votes
         assert json.loads((path / CONFIG).read_text())["format_version"] == version
 
 

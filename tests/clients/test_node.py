@@ -2,25 +2,19 @@
 
 import json
 import subprocess
-from pathlib import Path
-from shutil import which
 
 import grpc
 import pytest
 
 from tests.bundles import random_call_bundle
 from tests.clients.gateway import gateway
+from tests.clients.node import FOLDER, SAID, needs_node, run_example
 from tests.runtime.live.checks import assert_scored_as
+from tests.server.stock import Stock, result_of
 from tests.servers import export_repository, running_server
 from utterly import load
 from utterly_client import Client, UnavailableError, plans, requests
 
-FOLDER = Path(__file__).parents[2] / "clients" / "node"
-SAID = [
-    {"speaker": "customer", "text": "Hello, I lost my card at a café. Can you check my balance?"},
-    {"speaker": "agent", "text": "Of course. What is your name, please?"},
-    {"speaker": "customer", "text": "Ana Silva."},
-]
 # Hears a line of standard input as an utterance, and answers with a line.
 LISTENER = """
 import { createInterface } from "node:readline";
@@ -46,15 +40,7 @@ await client.route("late").catch(() => console.log(JSON.stringify(pauses)));
 client.close();
 """
 
-pytestmark = pytest.mark.skipif(
-    not (which("node") and (FOLDER / "node_modules").is_dir()),
-    reason="needs Node 20 or later, and `npm ci` in clients/node",
-)
-
-
-def example(url):
-    command = ["node", "example.js", url]
-    return subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, timeout=300)
+pytestmark = needs_node
 
 
 def pauses_of(url, **options):
@@ -92,9 +78,12 @@ def test_requests_go_to_every_address():
 def test_the_example_labels_a_call_whole_and_live_and_routes_a_ticket(
     server, call_model, ticket_model
 ):
-    run = example(server.grpc)
-    assert run.returncode == 0, run.stderr
-    whole, *steps, ticket = map(json.loads, run.stdout.splitlines())
+    whole, steps, ticket = run_example(server.grpc)
+    with Stock(server.grpc) as stock:  # the tensors give the very objects that the JSON does
+        columns = {field: [said[field] for said in SAID] for field in SAID[0]}
+        assert whole == result_of(stock.send("calls", **columns))
+        first = {field: values[:1] for field, values in columns.items()}
+        assert steps[0] == result_of(stock.send("calls_live", state=[""], **first))
     assert_scored_as(whole, call_model, SAID)
     for count, step in zip((1, 2, 3), steps, strict=True):
         assert_scored_as(step, call_model, SAID[:count])

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,24 @@ import onnxruntime
 import pytest
 
 from tests.bundles import ARCHITECTURE, random_call_weights
+from tests.engines import heads_of, pooled
 from tests.export.references import relative_error, sequences, torch_maxima, within_profile
 from utterly_export.calls.fast_conv import transforms
 from utterly_export.calls.graph import call_graph
+from utterly_export.calls.heads import with_heads
 from utterly_export.calls.int8 import int8_call_graph
 from utterly_export.calls.tiled import TiledNetwork
 from utterly_export.calls.weights import folding_pays
 from utterly_export.graph_builder import GraphBuilder
 from utterly_export.plugins.graphs import call_plugin_graph
-from utterly_runtime.calls import graph, plugin_graph
 from utterly_runtime.calls.architecture import PRESETS, Architecture
+from utterly_runtime.calls.graph import MAXIMA, TOKENS, GapEncoder
+from utterly_runtime.calls.graph_heads import GraphHeads
+from utterly_runtime.calls.host_heads import HostHeads
 from utterly_runtime.calls.packing import pack
+from utterly_runtime.calls.plugin_graph import PluginEncoder
 from utterly_runtime.engine import Budget
+from utterly_runtime.graph_engine import GraphEngine
 
 BUDGET = Budget(tokens=8_192, sequences=8)
 
@@ -49,21 +54,23 @@ def export(form, architecture, weights, batch):
     if form == "tiled":
         builder = GraphBuilder()
         maxima = TiledNetwork(builder, architecture, weights).maxima()
-        return builder.serialize(graph.signature(architecture, BUDGET), {graph.MAXIMA: maxima})
+        return builder.serialize(GapEncoder(architecture, BUDGET).signature, {MAXIMA: maxima})
     return call_graph(architecture, weights, form)
 
 
-def engine_on(run, form, architecture):
-    if form == "plugins":
-        return plugin_graph.PluginGraphEngine(run, BUDGET, "fp16")
-    return graph.GraphEngine(run, architecture, BUDGET, form)
+def binding_of(form, architecture, weights, tensors=HostHeads, **options):
+    encoder = (PluginEncoder if form == "plugins" else GapEncoder)(architecture, BUDGET)
+    return tensors(encoder, heads_of(architecture, weights), **options)
+
+
+def engine_on(content, binding):
+    onnx.checker.check_model(content)
+    return GraphEngine(within_profile(content, binding.signature), binding, BUDGET, "fp32")
 
 
 def engine_of(form, architecture, weights, batch):
-    signature = (plugin_graph if form == "plugins" else graph).signature(architecture, BUDGET)
     content = export(form, architecture, weights, batch)
-    onnx.checker.check_model(content)
-    return engine_on(within_profile(content, signature), form, architecture)
+    return engine_on(content, binding_of(form, architecture, weights))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES.values(), ids=ARCHITECTURES)
@@ -73,9 +80,51 @@ def test_a_packed_batch_matches_torch_on_each_sequence_alone(form, architecture)
     batches = [sequences(architecture, spans) for spans in BATCHES]
     everything = [sequence for batch in batches for sequence in batch]
     engine = engine_of(form, architecture, weights, everything)
-    given = np.concatenate([engine(pack(batch)) for batch in batches])
+    given = np.concatenate([pooled(engine, batch) for batch in batches])
     right = torch_maxima(architecture, weights, everything)
     assert relative_error(given, right) < FORMS[form]
+
+
+# Spans of one piece and of every level of merges, and the most rows that each level can get.
+MERGED = [
+    *BATCHES,
+    [[64, 65, 1], [2_048, 2_049, 3]],
+    [[8_192]],
+    [[1] * 8_192],
+    [[1] * 1_024] * 8,
+    [[17] * 60] * 8,
+    [[65] * 15] * 8,
+]
+
+
+@pytest.mark.parametrize("labels", [(3, 4), (0, 4), (3, 0)], ids=str)
+@pytest.mark.parametrize("form", ["fp32", "int8", "plugins"])
+def test_the_heads_in_a_graph_give_what_they_give_on_the_host(form, labels):
+    weights = random_call_weights(ARCHITECTURE, call_labels=labels[0], utterance_labels=labels[1])
+    batches = [sequences(ARCHITECTURE, spans) for spans in MERGED]
+    content = export(form, ARCHITECTURE, weights, batches[2])
+    on_host = engine_on(content, binding_of(form, ARCHITECTURE, weights))
+    binding = binding_of(form, ARCHITECTURE, weights, GraphHeads, bucketed=form == "plugins")
+    in_graph = engine_on(with_heads(content, binding), binding)
+    for batch in batches if all(labels) else batches[:3]:
+        rows = sum(len(sequence.bounds) for sequence in batch)
+        for kept in ([], [rows - 1, 0], range(rows)) if rows < 100 else [range(rows)]:
+            packed = pack(batch, np.array(kept, np.int32))
+            for given, right in zip(in_graph(packed), on_host(packed), strict=True):
+                assert given.shape == right.shape
+                np.testing.assert_allclose(given, right, atol=1e-5)
+
+
+def test_buckets_leave_a_few_lengths_of_the_stream_and_change_no_result():
+    weights = random_call_weights(ARCHITECTURE)
+    plain = binding_of("fp32", ARCHITECTURE, weights)
+    bucketed = replace(plain, encoder=replace(plain.encoder, bucketed=True))
+    content = call_graph(ARCHITECTURE, weights, "fp32")
+    engines = [engine_on(content, binding) for binding in (plain, bucketed)]
+    batches = [sequences(ARCHITECTURE, [[n], [7]]) for n in (*range(1, 8_185, 499), 8_185)]
+    assert len({len(bucketed.feed(pack(batch)).inputs[TOKENS]) for batch in batches}) == 4
+    for batch in batches[::4]:
+        np.testing.assert_allclose(*(pooled(engine, batch) for engine in engines), atol=1e-5)
 
 
 def test_the_architectures_cover_both_forms_of_the_first_layer():
@@ -88,17 +137,19 @@ def test_small_takes_the_tiled_graph_and_matches_torch():
     weights = random_call_weights(small)
     content = call_graph(small, weights, "fp32")
     assert "Conv" not in {node.op_type for node in onnx.load_from_string(content).graph.node}
-    engine = engine_on(within_profile(content, graph.signature(small, BUDGET)), "fp32", small)
+    engine = engine_on(content, binding_of("fp32", small, weights))
     batch = sequences(small, [[200, 1, 140], [9]])
-    assert relative_error(engine(pack(batch)), torch_maxima(small, weights, batch)) < FORMS["tiled"]
+    assert (
+        relative_error(pooled(engine, batch), torch_maxima(small, weights, batch)) < FORMS["tiled"]
+    )
 
 
 def test_int8_gives_a_sequence_the_same_bits_in_any_batch():
     architecture = ARCHITECTURES["folded first layer"]
     batch = sequences(architecture, BATCHES[2])
     engine = engine_of("int8", architecture, random_call_weights(architecture), batch)
-    alone = np.concatenate([engine(pack([sequence])) for sequence in batch])
-    np.testing.assert_array_equal(engine(pack(batch)), alone)
+    alone = np.concatenate([pooled(engine, [sequence]) for sequence in batch])
+    np.testing.assert_array_equal(pooled(engine, batch), alone)
 
 
 def test_int8_is_exact_where_x86_without_vnni_would_saturate():
@@ -109,7 +160,7 @@ def test_int8_is_exact_where_x86_without_vnni_would_saturate():
         for name, weight in random_call_weights(architecture).items()
     }
     batch = sequences(architecture, [[100]])
-    given = engine_of("int8", architecture, weights, batch)(pack(batch))
+    given = pooled(engine_of("int8", architecture, weights, batch), batch)
     assert relative_error(given, torch_maxima(architecture, weights, batch)) < 1e-2
 
 
@@ -130,7 +181,7 @@ def test_int8_survives_a_dead_filter_with_a_bias():
     weights["layers.1.long.conv2.weight"][0] = 0
     weights["layers.1.long.conv2.bias"][0] = 1.5
     batch = sequences(ARCHITECTURE, BATCHES[2])
-    given = engine_of("int8", ARCHITECTURE, weights, batch)(pack(batch))
+    given = pooled(engine_of("int8", ARCHITECTURE, weights, batch), batch)
     assert relative_error(given, torch_maxima(ARCHITECTURE, weights, batch)) < FORMS["int8"]
 
 
@@ -141,9 +192,14 @@ def test_one_long_utterance_among_many_short_takes_linear_memory(form, tmp_path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-    session = onnxruntime.InferenceSession(export(form, ARCHITECTURE, weights, batch), options)
-    run = partial(session.run, [graph.MAXIMA])
-    given = engine_on(lambda fed: {graph.MAXIMA: run(fed)[0]}, form, ARCHITECTURE)(pack(batch))
+    binding = binding_of(form, ARCHITECTURE, weights, GraphHeads)
+    content = with_heads(export(form, ARCHITECTURE, weights, batch), binding)
+    session, names = onnxruntime.InferenceSession(content, options), binding.output_names
+
+    def run(inputs):
+        return dict(zip(names, session.run(names, inputs), strict=True))
+
+    given = pooled(GraphEngine(run, binding, BUDGET, "fp32"), batch)
     assert relative_error(given, torch_maxima(ARCHITECTURE, weights, batch)) < FORMS[form]
 
     events = json.loads(Path(session.end_profiling()).read_text())

@@ -3,27 +3,32 @@
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
 
 from tests.bundles import random_call_bundle, random_call_weights
 from tests.conftest import HAS_GPU
+from tests.engines import heads_of
 from tests.export.references import within_profile
 from tests.servers import export_repository
 from tests.ticket_bundles import random_ticket_bundle
 from utterly.cli import main
 from utterly_export.calls.graph import call_graph
-from utterly_export.graphs import fp16_graph
+from utterly_export.calls.heads import with_heads
+from utterly_export.graphs import served_graph
 from utterly_export.plans import can_build, target
 from utterly_export.plans.builder import PlanBuilder
 from utterly_export.plans.check import PEAK_TOLERANCE, check_network
 from utterly_export.repository.configs import read_config
 from utterly_runtime.calls.architecture import PRESETS
-from utterly_runtime.calls.graph import CPU_BUDGET, GPU_BUDGET, signature
+from utterly_runtime.calls.graph import GapEncoder
+from utterly_runtime.calls.graph_heads import GraphHeads
+from utterly_runtime.calls.packing import CPU_BUDGET, GPU_BUDGET
 from utterly_runtime.engine import Budget
 from utterly_runtime.errors import SetupError
-from utterly_runtime.serving import kinds
+from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving.layout import GRAPH, PLAN, Graph, networks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
@@ -63,7 +68,7 @@ def test_each_network_builds_with_the_tensors_of_its_config(trt, export, tmp_pat
     found = networks(export(plugins=plugins))
     assert [network.deployment.kind for network in found] == ["calls", "tickets"]
     for version in found:
-        tensors = kinds.signature(version.bundle, version.deployment.graph)
+        tensors = kind_of(version.bundle).graph_binding(version.deployment.graph).signature
         builder = builder_for_sm89(trt, (version.path / GRAPH).read_bytes(), tensors)
         assert builder.build(tmp_path / "timings")
         config, network = read_config(version.path.parent), builder.network
@@ -82,9 +87,9 @@ def test_each_network_builds_with_the_tensors_of_its_config(trt, export, tmp_pat
 def test_the_full_small_network_builds(trt, tmp_path):
     small = PRESETS["small"]
     weights = random_call_weights(small)
-    builder = builder_for_sm89(
-        trt, call_graph(small, weights, "fp16"), signature(small, GPU_BUDGET)
-    )
+    binding = GraphHeads(GapEncoder(small, GPU_BUDGET), heads_of(small, weights))
+    graph = with_heads(call_graph(small, weights, "fp16"), binding)
+    builder = builder_for_sm89(trt, graph, binding.signature)
     in_fp16 = 2 * sum(weight.size for weight in weights.values())
     assert 0.99 * in_fp16 < len(builder.build(tmp_path / "timings")) < 1.2 * in_fp16
 
@@ -92,28 +97,31 @@ def test_the_full_small_network_builds(trt, tmp_path):
 def test_a_bundles_tiled_graph_builds_too(trt, tmp_path):
     tiled = replace(PRESETS["small"], vocabulary=300, filters=(48, 192), dilations=(1, 2))
     graph = call_graph(tiled, random_call_weights(tiled), "fp32")
-    assert builder_for_sm89(trt, graph, signature(tiled, CPU_BUDGET)).build(tmp_path / "timings")
+    assert builder_for_sm89(trt, graph, GapEncoder(tiled, CPU_BUDGET).signature).build(
+        tmp_path / "timings"
+    )
 
 
 def test_a_damaged_graph_is_refused_in_one_line(trt):
     with pytest.raises(SetupError, match=r"^TensorRT cannot read the graph: [^\n]+$"):
-        PlanBuilder(trt, b"not a graph", signature(PRESETS["tiny"], GPU_BUDGET))
+        PlanBuilder(trt, b"not a graph", GapEncoder(PRESETS["tiny"], GPU_BUDGET).signature)
 
 
 @pytest.mark.parametrize("plugins", [False, True])
 @pytest.mark.parametrize("kind", [0, 1], ids=["calls", "tickets"])
 def test_the_check_passes_fp16_across_the_profile_and_fails_a_wrong_network(bundles, kind, plugins):
-    bundle, graph = bundles[kind], Graph("fp16", Budget(1_000, 12), plugins)
-    run = within_profile(fp16_graph(bundle, graph), kinds.signature(bundle, graph))
-    assert 0 < check_network(run, bundle, graph) < PEAK_TOLERANCE / 10
+    kind, graph = kind_of(bundles[kind]), Graph("fp16", Budget(1_000, 12), plugins, heads=True)
+    run = within_profile(served_graph(kind, graph), kind.graph_binding(graph).signature)
+    assert 0 < check_network(run, kind, graph) < PEAK_TOLERANCE / 10
 
-    for factor in (1.015, float("nan")):
+    for factor, name in product((1.015, float("nan")), kind.graph_binding(graph).output_names):
 
-        def wrong(inputs, factor=factor):
-            return {name: factor * array for name, array in run(inputs).items()}
+        def wrong(inputs, factor=factor, name=name):
+            outputs = run(inputs)
+            return outputs | {name: factor * outputs[name]}
 
         with pytest.raises(SetupError, match="differ from the bundle's"):
-            check_network(wrong, bundle, graph)
+            check_network(wrong, kind, graph)
 
 
 @pytest.fixture

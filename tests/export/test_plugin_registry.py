@@ -20,7 +20,7 @@ from utterly_export.plugins.graphs import call_plugin_graph
 from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import PluginKernel
 from utterly_export.plugins.specs import AttentionPlugin, ConvPlugin, SpanPoolPlugin
-from utterly_runtime.calls.plugin_graph import signature
+from utterly_runtime.calls.plugin_graph import PluginEncoder
 from utterly_runtime.engine import Budget
 from utterly_runtime.errors import SetupError
 
@@ -117,4 +117,4 @@ def test_a_parser_that_takes_the_bodies_instead_is_caught(monkeypatch):
     budget = Budget(1_024, 8)
     graph = call_plugin_graph(ARCHITECTURE, random_call_weights(ARCHITECTURE), budget)
     with pytest.raises(SetupError, match="took 0 of 11 nodes as plugins"):
-        registry.builder_with_plugins(trt, graph, signature(ARCHITECTURE, budget), 89)
+        registry.builder_with_plugins(trt, graph, PluginEncoder(ARCHITECTURE, budget).signature, 89)

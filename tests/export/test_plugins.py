@@ -21,8 +21,9 @@ from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import SHARED_LIMIT, compile_plugin
 from utterly_export.plugins.specs import AttentionPlugin, ConvPlugin, SpanPoolPlugin
 from utterly_runtime.calls.architecture import PRESETS
-from utterly_runtime.engine import Budget, Signature, TensorSpec
+from utterly_runtime.engine import Budget
 from utterly_runtime.errors import SetupError
+from utterly_runtime.graph_engine import Signature, TensorSpec
 from utterly_runtime.onnx_session import open_session
 
 SMALL_PLUGINS = [

@@ -5,13 +5,15 @@ import pytest
 
 from perf.workloads import token_sequences
 from tests.bundles import ARCHITECTURE, random_call_weights
+from tests.engines import heads_of, pooled
 from utterly_export.calls import skipping
 from utterly_export.calls.int8 import int8_call_graph
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls.architecture import Reach
-from utterly_runtime.calls.graph import CPU_BUDGET, PIECE, PIECES, TOKENS, GraphEngine, signature
-from utterly_runtime.calls.packing import SpannedTokens, pack
-from utterly_runtime.engine import TensorSpec
+from utterly_runtime.calls.graph import PIECE, PIECES, TOKENS, GapEncoder
+from utterly_runtime.calls.host_heads import HostHeads
+from utterly_runtime.calls.packing import CPU_BUDGET, SpannedTokens
+from utterly_runtime.graph_engine import GraphEngine, TensorSpec
 from utterly_runtime.onnx_session import open_session
 
 
@@ -22,7 +24,7 @@ def test_a_conv_is_given_only_the_rows_that_its_wanted_outputs_read():
     wanted = skipping.pooled_positions(graph)
     read = skipping.Skipping(graph, is_token, wanted, Reach(2, 1)).gather(x)
     output = TensorSpec("read", "int32", (1,), (9,), (99,))
-    tensors = replace(signature(ARCHITECTURE, CPU_BUDGET), outputs=(output,))
+    tensors = replace(GapEncoder(ARCHITECTURE, CPU_BUDGET).signature, outputs=(output,))
     run = open_session(graph.serialize(tensors, {"read": graph.op("Reshape", read, [-1])}))
 
     tokens = np.int32([10, 11, 12, 13, 14, 400, 16, 17, 18, 19, 20, 21])
@@ -45,16 +47,20 @@ def test_a_conv_is_given_only_the_rows_that_its_wanted_outputs_read():
 def test_skipping_changes_no_bit(changes):
     architecture = replace(ARCHITECTURE, **changes)
     sequences = token_sequences([1, 90, 3, 200, 40], architecture.vocabulary)
-    graph = int8_call_graph(architecture, random_call_weights(architecture), sequences)
-    engine = GraphEngine(open_session(graph, 1), architecture, CPU_BUDGET, "int8")
+    weights = random_call_weights(architecture)
+    graph = int8_call_graph(architecture, weights, sequences)
+    binding = HostHeads(GapEncoder(architecture, CPU_BUDGET), heads_of(architecture, weights))
+    engine = GraphEngine(open_session(graph, 1), binding, CPU_BUDGET, "int8")
     rng = np.random.default_rng(0)
-    each_token = [SpannedTokens(s.tokens, np.arange(len(s.tokens) + 1)) for s in sequences]
-    whole = [engine(pack([sequence])) for sequence in each_token]
+    each_token = [
+        SpannedTokens(s.tokens, np.arange(len(s.tokens) + 1, dtype=np.int32)) for s in sequences
+    ]
+    whole = [pooled(engine, [sequence]) for sequence in each_token]
     for _ in range(20):
         cuts = [slice(*sorted(rng.choice(len(s.bounds), 2, replace=False))) for s in each_token]
         windows = [
-            SpannedTokens(sequence.tokens, np.arange(cut.start, cut.stop + 1))
+            SpannedTokens(sequence.tokens, np.arange(cut.start, cut.stop + 1, dtype=np.int32))
             for sequence, cut in zip(sequences, cuts, strict=True)
         ]
         expected = np.concatenate([rows[cut] for rows, cut in zip(whole, cuts, strict=True)])
-        np.testing.assert_array_equal(engine(pack(windows)), expected)
+        np.testing.assert_array_equal(pooled(engine, windows), expected)

@@ -7,9 +7,10 @@ from tests.ticket_arrays import random_batch, random_ticket_weights
 from utterly_export.plugins.graphs import ticket_plugin_graph
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_models.tickets.engine import TorchEngine
+from utterly_runtime.graph_engine import GraphEngine
 from utterly_runtime.tickets.architecture import Architecture
-from utterly_runtime.tickets.graph import GPU_BUDGET, GraphEngine, signature
-from utterly_runtime.tickets.plugin_graph import bucketed
+from utterly_runtime.tickets.graph import TicketGraph
+from utterly_runtime.tickets.packing import GPU_BUDGET
 
 ARCHITECTURES = {
     "fusion": Architecture(12, 3, 4, 5, lstm=16, mlp=8),
@@ -21,13 +22,13 @@ ARCHITECTURES = {
 @pytest.mark.parametrize("architecture", ARCHITECTURES.values(), ids=ARCHITECTURES)
 @pytest.mark.parametrize(("form", "tolerance"), [("fp32", 1e-5), ("fp16", 5e-3), ("plugins", 5e-3)])
 def test_a_graph_matches_torch(form, tolerance, architecture):
-    weights, tensors = random_ticket_weights(architecture), signature(architecture, GPU_BUDGET)
-    if form == "plugins":
-        run = within_profile(ticket_plugin_graph(architecture, weights), tensors)
-        run = bucketed(run, GPU_BUDGET)
+    weights = random_ticket_weights(architecture)
+    binding = TicketGraph(architecture, GPU_BUDGET, plugins=form == "plugins")
+    if binding.plugins:
+        graph = ticket_plugin_graph(architecture, weights)
     else:
-        run = within_profile(ticket_graph(architecture, weights, form), tensors)
-    engine = GraphEngine(run, architecture, GPU_BUDGET, form)
+        graph = ticket_graph(architecture, weights, form)
+    engine = GraphEngine(within_profile(graph, binding.signature), binding, GPU_BUDGET, form)
     reference = TorchEngine(architecture, weights, "cpu")
     for lengths in ([1], [7, 1, 40, 2, 9], [512, 3]):
         batch = random_batch(architecture, lengths)

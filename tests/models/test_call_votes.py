@@ -92,6 +92,6 @@ def test_a_bundle_adds_each_tokens_vote_to_the_calls_logits(tmp_path):
         [read] = voted.tokenizer.encode([call.utterances])
         scores = np.array([list(result.scores.values()) for result in (with_votes, without)])
         added = np.subtract(*np.log(scores / (1 - scores)))
-        expected = sum(voted.votes.table[token] for token in read.tokens) / (len(read.tokens) + 20)
+        expected = sum(voted.heads.votes.table[read.tokens]) / (len(read.tokens) + 20)
         assert added == pytest.approx(expected, abs=1e-4)
         assert with_votes.utterances == without.utterances

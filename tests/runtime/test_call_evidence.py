@@ -5,8 +5,9 @@ import pytest
 
 import utterly
 from tests.bundles import random_call_bundle, random_calls
+from tests.engines import Watched, pooled
 from utterly_runtime.calls.evidence import explain
-from utterly_runtime.calls.packing import SpannedTokens, pack
+from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.calls.records import Utterance
 from utterly_runtime.engine import Budget
 
@@ -16,21 +17,12 @@ def model(tmp_path_factory):
     return utterly.load(random_call_bundle(tmp_path_factory.mktemp("bundle")).path, "onnx")
 
 
-class SmallWindows:
-    budget = Budget(40, 2)
-
-    def __init__(self, engine):
-        self._engine = engine
-
-    def __call__(self, batch):
-        return self._engine(batch)
-
-
 @pytest.mark.parametrize("windowed", [False, True])
 def test_the_strongest_word_is_where_the_max_pool_and_the_votes_add_most(model, windowed):
     (call,) = random_calls([9], seed=3)
     call = replace(call, utterances=(*call.utterances, Utterance("agent", "")))
-    found = explain(replace(model, engine=SmallWindows(model.engine)) if windowed else model, call)
+    engine = Watched(model.engine, Budget(40, 2) if windowed else None)
+    found = explain(replace(model, engine=engine), call)
     (expected,) = model.analyze([call])
     pairs = zip(
         (found.result, *found.result.utterances), (expected, *expected.utterances), strict=True
@@ -40,7 +32,7 @@ def test_the_strongest_word_is_where_the_max_pool_and_the_votes_add_most(model, 
 
     (tokens,) = model.tokenizer.encode([call.utterances])
     every_token = np.arange(len(tokens.tokens) + 1, dtype=np.int32)
-    features = model.engine(pack([SpannedTokens(tokens.tokens, every_token)]))
+    features = pooled(model.engine, [SpannedTokens(tokens.tokens, every_token)])
     owners = []
     for index, said in enumerate(call.utterances):
         owners.append(None)
@@ -53,19 +45,19 @@ def test_the_strongest_word_is_where_the_max_pool_and_the_votes_add_most(model, 
         added = head.evidence(label, features[start:end].max(axis=0))
         for winner, part in zip(start + features[start:end].argmax(axis=0), added, strict=True):
             parts[owners[winner]] += part
-        if head is model.call_head:
-            divisor = len(tokens.tokens) + model.votes.usual_tokens
+        if head is model.heads.call:
+            divisor = len(tokens.tokens) + model.heads.votes.usual_tokens
             for owner, token in zip(owners, tokens.tokens, strict=True):
-                parts[owner] += model.votes.table[token, head.column(label)] / divisor
+                parts[owner] += model.heads.votes.table[token, head.columns[label]] / divisor
         del parts[None]
         return [max(parts, key=parts.get)] if max(parts.values()) > 0 else []
 
     assert found.call
     for label, words in found.call.items():
-        assert words[:1] == strongest(model.call_head, label, 0, len(features))
+        assert words[:1] == strongest(model.heads.call, label, 0, len(features))
     assert any(found.utterances)
     for index, drivers in enumerate(found.utterances):
         for label, words in drivers.items():
             assert words[:1] == strongest(
-                model.utterance_head, label, *tokens.bounds[index : index + 2]
+                model.heads.utterance, label, *tokens.bounds[index : index + 2]
             )

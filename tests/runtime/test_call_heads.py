@@ -1,14 +1,17 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from utterly_runtime.calls.heads import Head
-from utterly_runtime.calls.scores import as_dict
 from utterly_runtime.calls.settings import LabelSet
 
 
 def verdicts(thresholds, logits):
     head = Head(LabelSet(("a", "b"), thresholds), 2 * np.eye(2), np.ones(2))
-    return head((np.array(logits, np.float32) - 1) / 2)
+    predictions = head.predict(head.logits((np.array(logits, np.float32) - 1) / 2))
+    rows = zip(predictions.labels(), predictions.dicts(), strict=True)
+    return [SimpleNamespace(labels=labels, scores=scores) for labels, scores in rows]
 
 
 def test_each_label_has_its_own_threshold():
@@ -31,7 +34,9 @@ def test_huge_logits_do_not_overflow(thresholds):
 
 
 def test_an_untrained_level_decides_nothing():
-    assert Head.untrained(4)(np.ones((2, 4), np.float32)) == [((), {}), ((), {})]
+    head = Head.untrained(4)
+    predictions = head.predict(head.logits(np.ones((2, 4), np.float32)))
+    assert (predictions.labels(), predictions.dicts()) == ([(), ()], [{}, {}])
 
 
 @pytest.mark.parametrize(
@@ -43,8 +48,8 @@ def test_blocks_add_up_to_the_whole_product(rows, features, labels):
     weight, bias = rng.normal(size=(labels, features)) / features**0.5, rng.normal(size=labels)
     maxima, thresholds = rng.random((rows, features), np.float32), rng.random(labels)
     names = np.arange(labels).astype(str)
-    chosen, scores = Head(LabelSet(tuple(names), tuple(thresholds)), weight, bias).decide(maxima)
+    head = Head(LabelSet(tuple(names), tuple(thresholds)), weight, bias)
+    given = head.predict(head.logits(maxima))
     right = 1 / (1 + np.exp(-(maxima @ weight.T + bias)))
-    given = np.reshape([list(as_dict(row).values()) for row in scores], right.shape)
-    np.testing.assert_allclose(given, right, atol=1e-6)
-    assert chosen == [tuple(names[row >= thresholds]) for row in given]
+    np.testing.assert_allclose(given.scores, right, atol=1e-6)
+    assert given.labels() == [tuple(names[row >= thresholds]) for row in given.scores]

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from tests.bundles import random_call_weights
+from tests.engines import heads_of
 from utterly_runtime.arrays import offsets_of
 from utterly_runtime.calls.architecture import TOWERS, Architecture, Reach
 from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.calls.windows import span_maxima
-from utterly_runtime.engine import Budget
+from utterly_runtime.calls.windows import call_logits, span_maxima
+from utterly_runtime.engine import Budget, Engine
 from utterly_runtime.errors import InputError
 
 # The even kernel makes the two sides' padding differ.
@@ -22,9 +23,15 @@ CALLS = [[1], [1] * 90, [200], [7, 130, 1, 3, 60, 12], [5, 5]]
 
 
 @dataclass
-class Float64Engine:
+class Float64Engine(Engine):
     architecture: Architecture
-    budget: Budget
+    budget: Budget = None
+    precision = "fp32"
+    features_returned = 0
+
+    @cached_property
+    def heads(self):
+        return heads_of(self.architecture, self.weights)
 
     @cached_property
     def weights(self):
@@ -54,7 +61,9 @@ class Float64Engine:
         assert len(batch.tokens) <= self.budget.tokens
         assert len(batch.offsets) - 1 <= self.budget.sequences
         x = np.vstack([self.features(batch.tokens[a:b]) for a, b in pairwise(batch.offsets)])
-        return np.stack([x[a:b].max(axis=0) for a, b in zip(batch.starts, batch.ends, strict=True)])
+        spans = [x[a:b].max(axis=0) for a, b in zip(batch.starts, batch.ends, strict=True)]
+        self.features_returned += len(batch.kept)
+        return self.heads.output(batch, np.stack(spans))
 
 
 def engine_for(kernel_sizes, causal, room):
@@ -62,9 +71,13 @@ def engine_for(kernel_sizes, causal, room):
     return Float64Engine(architecture, Budget(sum(architecture.reach) + room, sequences=3))
 
 
-def largest_error(engine, reach):
+def random_sequences():
     rng = np.random.default_rng(0)
-    calls = [SpannedTokens(rng.integers(50, size=sum(c)), offsets_of(c)) for c in CALLS]
+    return [SpannedTokens(rng.integers(50, size=sum(c)), offsets_of(c)) for c in CALLS]
+
+
+def largest_error(engine, reach):
+    calls = random_sequences()
     indices, maxima = zip(*span_maxima(engine, calls, reach), strict=True)
     owners = np.repeat(indices, [len(part) for part in maxima])
     assert owners.tolist() == [index for index, call in enumerate(CALLS) for _ in call]
@@ -78,6 +91,27 @@ def largest_error(engine, reach):
 def test_windows_give_the_whole_calls_maxima(kernel_sizes, causal, room):
     engine = engine_for(kernel_sizes, causal, room)
     assert largest_error(engine, engine.architecture.reach) < 1e-13
+
+
+@pytest.mark.parametrize("room", [1, 17, 150, 1_000])
+@pytest.mark.parametrize(("kernel_sizes", "causal"), SHAPES)
+def test_windows_give_the_whole_calls_logits(kernel_sizes, causal, room):
+    engine, calls = engine_for(kernel_sizes, causal, room), random_sequences()
+    heads, features = engine.heads, [engine.features(call.tokens) for call in calls]
+    sequences, of_calls, of_utterances = zip(
+        *call_logits(engine, heads, calls, engine.architecture.reach), strict=True
+    )
+    assert [id(call) for batch in sequences for call in batch] == list(map(id, calls))
+    pairs = zip(features, calls, strict=True)
+    spans = [x[a:b].max(axis=0) for x, call in pairs for a, b in pairwise(call.bounds)]
+    whole = [x.max(axis=0) for x in features]
+    for given, maxima, head in (
+        (of_calls, whole, heads.call),
+        (of_utterances, spans, heads.utterance),
+    ):
+        np.testing.assert_allclose(np.vstack(given), maxima @ head.weight + head.bias, atol=1e-12)
+    # Features leave the engine only at a window's edge.
+    assert (engine.features_returned == 0) == (room == 1_000)
 
 
 @pytest.mark.parametrize(("kernel_sizes", "causal"), SHAPES)

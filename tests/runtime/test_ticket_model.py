@@ -7,8 +7,7 @@ from tests.ticket_bundles import SCHEMA, TOPICS, random_ticket_bundle, random_ti
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.features import FeatureEncoder
 from utterly_runtime.tickets.hashing import plain
-from utterly_runtime.tickets.model import TicketModel
-from utterly_runtime.tickets.onnx_engine import onnx_engine
+from utterly_runtime.tickets.kind import TicketKind
 from utterly_runtime.tickets.packing import PART_WORDS
 from utterly_runtime.tickets.records import MAX_CHARACTERS, Ticket
 
@@ -17,7 +16,8 @@ from utterly_runtime.tickets.records import MAX_CHARACTERS, Ticket
 def models(tmp_path_factory):
     kinds = ("fusion", "text", "features")
     bundles = {k: random_ticket_bundle(tmp_path_factory.mktemp(k), inputs=k) for k in kinds}
-    return {k: TicketModel.from_bundle(b, onnx_engine(b, threads=1)) for k, b in bundles.items()}
+    opened = {name: TicketKind(bundle) for name, bundle in bundles.items()}
+    return {name: kind.model(kind.onnx_engine(threads=1)) for name, kind in opened.items()}
 
 
 @pytest.fixture(scope="module")

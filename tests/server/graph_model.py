@@ -2,8 +2,8 @@
 
 import triton_python_backend_utils as backend
 
+from utterly_runtime.kinds import kind_of
 from utterly_runtime.onnx_session import open_session
-from utterly_runtime.serving import kinds
 from utterly_runtime.serving.layout import GRAPH
 from utterly_runtime.serving.network import tensors_of, version_of
 
@@ -12,7 +12,8 @@ class TritonPythonModel:
     def initialize(self, args):
         version = version_of(args)
         self._run = open_session((version.path / GRAPH).read_bytes(), threads=1)
-        self._profile = kinds.signature(version.bundle, version.deployment.graph).inputs
+        binding = kind_of(version.bundle).graph_binding(version.deployment.graph)
+        self._profile = binding.signature.inputs
 
     def execute(self, requests):
         return [self._respond(request) for request in requests]

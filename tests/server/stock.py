@@ -8,7 +8,7 @@ from tritonclient import grpc
 
 
 class Stock(grpc.InferenceServerClient):
-    def send(self, model, **tensors):
+    def send(self, model, outputs=(), **tensors):
         """A future of the answer. Each tensor is a list of strings or bytes, or a list of rows."""
         inputs = []
         for name, elements in tensors.items():
@@ -20,7 +20,8 @@ class Stock(grpc.InferenceServerClient):
         def done(result, error):
             answer.set_exception(error) if error else answer.set_result(result)
 
-        self.async_infer(model, inputs, done, client_timeout=600)
+        named = list(map(grpc.InferRequestedOutput, outputs))
+        self.async_infer(model, inputs, done, outputs=named, client_timeout=600)
         return answer
 
 

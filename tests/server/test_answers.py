@@ -11,7 +11,7 @@ from tests.server.support import assert_same_results, assert_same_routes, verify
 from tests.servers import export_repository, http, metric, running_server
 from tests.ticket_bundles import random_tickets
 from utterly_client import Client
-from utterly_runtime.calls.graph import CPU_BUDGET
+from utterly_runtime.calls.packing import CPU_BUDGET
 
 
 def assert_same_json(served, own):

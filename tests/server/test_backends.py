@@ -1,19 +1,16 @@
 """The `onnx` and `tensorrt` repositories, end to end."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.bundles import random_calls
-from tests.server.support import assert_same_routes, verify
+from tests.server.support import assert_same_routes, replace_native_backends, verify
 from tests.servers import export_repository, metric, running_server
 from tests.ticket_bundles import random_tickets
 from utterly.cli import main
 from utterly_client import Client
-from utterly_export.repository.configs import config_text, read_config
 from utterly_runtime.errors import SetupError
-from utterly_runtime.serving.layout import CONFIG, networks
 
 BATCH_TOKENS = 1_024
 EXPORTS = {
@@ -21,17 +18,6 @@ EXPORTS = {
     "tensorrt": {"backend": "tensorrt"},
     "plugins": {"backend": "tensorrt", "plugins": True},
 }
-
-
-def replace_native_backends(repository):
-    """Keeps each network's name, tensors, warm-up and graph."""
-    for network in networks(repository):
-        config = read_config(network.path.parent)
-        config.backend = "python"
-        config.instance_group[0].kind = config.instance_group[0].KIND_CPU
-        config.instance_group[0].count = 1
-        (network.path.parent / CONFIG).write_text(config_text(config))
-        shutil.copyfile(Path(__file__).with_name("graph_model.py"), network.path / "model.py")
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.bundles import random_calls
 from tests.server.stock import result_of
 from tests.servers import metric
 from tests.ticket_bundles import random_tickets
+from utterly_runtime.wire import Request
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def test_arrivals_are_poisson_at_the_rate_asked_for():
 
 
 def test_a_failed_request_is_never_counted_as_answered(setup):
-    bad = serialized("calls", [{"speaker": [b"agent"], "text": [b"\xff"]}])
+    bad = serialized("calls", [Request({"speaker": [b"agent"], "text": [b"\xff"]})])
     with pytest.raises(grpc.RpcError, match="UTF-8"):
         offer(setup.channel, bad, rate=1_000, count=3)
 

@@ -8,11 +8,10 @@ import numpy as np
 from utterly_export.calls.direct import DirectNetwork
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.graph import CPU_BUDGET, PIECE, graph_inputs, signature
-from utterly_runtime.calls.packing import SpannedTokens, pack
-from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import TensorSpec
+from utterly_runtime.calls.graph import GapEncoder
+from utterly_runtime.calls.packing import CPU_BUDGET, SpannedTokens, pack
 from utterly_runtime.errors import InputError
+from utterly_runtime.graph_engine import TensorSpec
 from utterly_runtime.onnx_session import open_session
 
 _RANGES = "ranges"
@@ -33,7 +32,8 @@ def activation_ranges(
     peaks = [graph.op("ReduceMax", graph.op("Abs", x)) for x in network.activations.values()]
     output = TensorSpec(_RANGES, "float32", *[(len(peaks),)] * 3)
     ranges = graph.op("Reshape", graph.op("Concat", *peaks, axis=0), [-1])
-    tensors = replace(signature(architecture, CPU_BUDGET), outputs=(output,))
+    encoder = GapEncoder(architecture, CPU_BUDGET)
+    tensors = replace(encoder.signature, outputs=(output,))
     run = open_session(graph.serialize(tensors, {_RANGES: ranges}))
 
     size = CPU_BUDGET.tokens
@@ -41,6 +41,6 @@ def activation_ranges(
     largest = np.zeros(len(peaks), np.float32)
     for batch in CPU_BUDGET.batches(parts, len):
         packed = pack([SpannedTokens(tokens, np.array([0, 1], np.int32)) for tokens in batch])
-        inputs = graph_inputs(architecture, packed, Pieces(packed.starts, packed.ends, PIECE))
+        inputs, _ = encoder.inputs(packed)
         np.maximum(largest, run(inputs)[_RANGES], out=largest)
     return dict(zip(network.activations, largest.tolist(), strict=True))

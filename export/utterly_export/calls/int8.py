@@ -18,8 +18,8 @@ from utterly_export.calls.weights import folding_pays, tap_table, with_gap_row
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
-from utterly_runtime.calls.graph import CPU_BUDGET, MAXIMA, PIECE, PIECES, TOKENS, signature
-from utterly_runtime.calls.packing import SpannedTokens
+from utterly_runtime.calls.graph import MAXIMA, PIECE, PIECES, TOKENS, GapEncoder
+from utterly_runtime.calls.packing import CPU_BUDGET, SpannedTokens
 
 # Without VNNI, x86 adds each pair of products in int16, which 2 x 255 x 64 just fits. So every CPU
 # gives the results that were scored when the bundle was made.
@@ -37,7 +37,7 @@ def int8_call_graph(
     graph = GraphBuilder()
     ranges = activation_ranges(architecture, weights, calibration)
     maxima = _Int8Network(graph, architecture, weights, ranges).maxima()
-    return graph.serialize(signature(architecture, CPU_BUDGET), {MAXIMA: maxima})
+    return graph.serialize(GapEncoder(architecture, CPU_BUDGET).signature, {MAXIMA: maxima})
 
 
 @dataclass(frozen=True)

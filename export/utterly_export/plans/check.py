@@ -1,24 +1,23 @@
 """Compares an exported fp16 network with its bundle's own fp32 graph, across its whole profile."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from utterly_runtime.arrays import offsets_of
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.calls import onnx_engine as calls
-from utterly_runtime.calls.packing import SpannedTokens, pack
-from utterly_runtime.calls.settings import CallSettings
+from utterly_runtime.bundle import Kind
+from utterly_runtime.calls.kind import CallKind
+from utterly_runtime.calls.packing import CallEngine, SpannedTokens, pack
 from utterly_runtime.calls.windows import span_maxima
-from utterly_runtime.engine import Budget, RunGraph
+from utterly_runtime.engine import Budget
 from utterly_runtime.errors import SetupError
-from utterly_runtime.serving import kinds
+from utterly_runtime.graph_engine import RunGraph
+from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import Graph
-from utterly_runtime.tickets import onnx_engine as tickets
-from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets
-from utterly_runtime.tickets.settings import TicketSettings
+from utterly_runtime.tickets.kind import TicketKind
+from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketEngine
 
 # Errors as shares of the right values' own peak and RMS. TensorRT's convs may accumulate in fp16,
 # which by itself comes to 8e-3 and 4e-3 in the `large` preset.
@@ -28,11 +27,10 @@ RMS_TOLERANCE = 1e-2
 _Comparison = tuple[str, NDArray[Any], NDArray[Any]]  # what it is, what was given, what is right
 
 
-def check_network(run: RunGraph, bundle: Bundle, graph: Graph) -> float:
+def check_network(run: RunGraph, kind: SomeKind, graph: Graph) -> float:
     """The largest error, as a share of its tensor's peak. Raises where it is more than rounding."""
-    compare = _compare_calls if bundle.kind == "calls" else _compare_tickets
     worst = 0.0
-    for what, given, right in compare(kinds.graph_engine(run, bundle, graph), bundle):
+    for what, given, right in _COMPARISONS[kind.bundle.kind](kind.graph_engine(run, graph), kind):
         error = np.abs(given - right)
         peak = float(error.max() / np.abs(right).max())
         rms = float(np.linalg.norm(error) / np.linalg.norm(right))
@@ -57,9 +55,9 @@ def _batches(budget: Budget, longest: int) -> dict[str, list[int]]:
     }
 
 
-def _compare_calls(engine: Any, bundle: Bundle) -> Iterator[_Comparison]:
-    architecture = bundle.settings("calls", CallSettings).architecture
-    reference, rng = calls.onnx_engine(bundle, "fp32"), np.random.default_rng(0)
+def _compare_calls(engine: CallEngine, kind: CallKind) -> Iterator[_Comparison]:
+    architecture = kind.settings.architecture
+    reference, rng = kind.onnx_engine("fp32"), np.random.default_rng(0)
 
     def sequence(length: int, spans: int) -> SpannedTokens:
         cuts = np.sort(rng.choice(length - 1, spans - 1, replace=False)) + 1
@@ -69,13 +67,21 @@ def _compare_calls(engine: Any, bundle: Bundle) -> Iterator[_Comparison]:
     for name, lengths in _batches(engine.budget, engine.budget.tokens).items():
         # A span for each token gives the most pieces, and hides no wrong token behind a maximum.
         batch = [sequence(n, n if len(lengths) > 1 else 1 + n // 200) for n in lengths]
-        right = [maxima for _, maxima in span_maxima(reference, batch, architecture.reach)]
-        yield f"features for {name}", engine(pack(batch)), np.concatenate(right)
+        spans = np.concatenate([m for _, m in span_maxima(reference, batch, architecture.reach)])
+        packed = pack(batch, kept=np.arange(len(spans) + len(batch), dtype=np.int32))
+        given = engine(packed)
+        yield f"features for {name}", given.features, kind.heads.output(packed, spans).features
+        # A logit may be a small difference of large terms, so its own features are the input here.
+        right = kind.heads.output(packed, given.features[: len(spans)])
+        if right.utterance_logits.size:
+            yield f"utterances' logits for {name}", given.utterance_logits, right.utterance_logits
+        if right.call_logits.size:
+            yield f"calls' logits for {name}", given.call_logits, right.call_logits
 
 
-def _compare_tickets(engine: Any, bundle: Bundle) -> Iterator[_Comparison]:
-    architecture = bundle.settings("tickets", TicketSettings).architecture
-    reference, rng = tickets.onnx_engine(bundle, "fp32"), np.random.default_rng(0)
+def _compare_tickets(engine: TicketEngine, kind: TicketKind) -> Iterator[_Comparison]:
+    architecture = kind.settings.architecture
+    reference, rng = kind.onnx_engine("fp32"), np.random.default_rng(0)
     for name, lengths in _batches(engine.budget, PART_WORDS).items():
         offsets = offsets_of(length if architecture.embedding else 0 for length in lengths)
         batch = PackedTickets(
@@ -88,3 +94,9 @@ def _compare_tickets(engine: Any, bundle: Bundle) -> Iterator[_Comparison]:
         yield f"logits for {name}", given.logits, right.logits
         if architecture.embedding:
             yield f"attention weights for {name}", given.attention, right.attention
+
+
+_COMPARISONS: dict[Kind, Callable[..., Iterator[_Comparison]]] = {
+    "calls": _compare_calls,
+    "tickets": _compare_tickets,
+}

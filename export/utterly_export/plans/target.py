@@ -11,7 +11,7 @@ from utterly_export.plans.check import check_network
 from utterly_export.plans.runner import PlanRunner
 from utterly_runtime.errors import SetupError
 from utterly_runtime.extras import require
-from utterly_runtime.serving import kinds
+from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving.layout import GRAPH, PLAN, Version
 
 _OLDEST_TENSORRT = 10
@@ -69,7 +69,7 @@ class Target:
     def _builder(self, network: Version) -> PlanBuilder:
         graph, content = network.deployment.graph, (network.path / GRAPH).read_bytes()
         assert graph
-        signature = kinds.signature(network.bundle, graph)
+        signature = kind_of(network.bundle).graph_binding(graph).signature
         if not graph.plugins:
             return PlanBuilder(self._trt, content, signature)
         for module, extra in (("onnx", "tensorrt"), ("torch", "gpu"), ("triton", "gpu")):
@@ -81,5 +81,6 @@ class Target:
     def _check(self, network: Version, plan: bytes) -> float:
         graph = network.deployment.graph
         assert graph
-        run = PlanRunner(self._trt, self._gpu, plan, kinds.signature(network.bundle, graph))
-        return check_network(run, network.bundle, graph)
+        kind = kind_of(network.bundle)
+        run = PlanRunner(self._trt, self._gpu, plan, kind.graph_binding(graph).signature)
+        return check_network(run, kind, graph)

@@ -20,7 +20,7 @@ from utterly_export.plugins.specs import (
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_runtime.calls import architecture as calls
 from utterly_runtime.calls.graph import MAXIMA, TOKENS
-from utterly_runtime.calls.plugin_graph import ENDS, OFFSETS, STARTS, signature
+from utterly_runtime.calls.plugin_graph import ENDS, OFFSETS, STARTS, PluginEncoder
 from utterly_runtime.engine import Budget
 from utterly_runtime.tickets import architecture as tickets
 
@@ -51,7 +51,7 @@ def call_plugin_graph(architecture: calls.Architecture, weights: Weights, budget
         x = graph.op("Concat", *blocks, axis=1)
     [maxima] = _node(graph, SpanPoolPlugin(architecture.features), x, STARTS, ENDS)
     return graph.serialize(
-        signature(architecture, budget), {MAXIMA: graph.cast(maxima, np.float32)}
+        PluginEncoder(architecture, budget).signature, {MAXIMA: graph.cast(maxima, np.float32)}
     )
 
 

@@ -12,12 +12,12 @@ from utterly_export.plugins.graphs import plugin_nodes
 from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import compile_plugin
 from utterly_export.plugins.specs import NAMESPACE, Plugin
-from utterly_runtime import engine
+from utterly_runtime import graph_engine
 from utterly_runtime.errors import SetupError
 
 
 def builder_with_plugins(
-    trt: TensorRT, graph: bytes, signature: engine.Signature, capability: int
+    trt: TensorRT, graph: bytes, signature: graph_engine.Signature, capability: int
 ) -> PlanBuilder:
     if not hasattr(trt, "QuickPluginCreationRequest"):
         raise SetupError(

@@ -7,10 +7,10 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
 from utterly_export.repository.options import ExportOptions
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.engine import TensorSpec
+from utterly_runtime.arrays import Arrays
 from utterly_runtime.errors import InputError
-from utterly_runtime.serving import kinds
+from utterly_runtime.graph_engine import TensorSpec
+from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import CONFIG, FRONTS, Deployment, Graph
 
 Config = Any  # a ModelConfig message
@@ -18,6 +18,7 @@ Config = Any  # a ModelConfig message
 WARMUP = "warmup"  # the folder where the server looks for a warm-up's files
 
 _NATIVE_BACKENDS = {"onnx": "onnxruntime", "tensorrt": "tensorrt"}
+_HEURISTIC = "1"
 _DATA_TYPES = {"int32": "TYPE_INT32", "float16": "TYPE_FP16", "float32": "TYPE_FP32"}
 
 
@@ -48,10 +49,10 @@ def front_config(name: str, options: ExportOptions) -> Config:
 
 
 def network_config(
-    bundle: Bundle, deployment: Deployment, options: ExportOptions, warmup: kinds.Arrays
+    kind: SomeKind, deployment: Deployment, options: ExportOptions, warmup: Arrays
 ) -> Config:
     if deployment.graph:
-        config = _graph_config(bundle, deployment.graph, options)
+        config = _graph_config(kind, deployment.graph, options)
     else:
         config = read_config(shipped_model(f"{deployment.kind}_network"))
     config.name = deployment.network
@@ -67,28 +68,8 @@ def network_config(
     return config
 
 
-def warmup_inputs(bundle: Bundle, deployment: Deployment) -> kinds.Arrays:
-    """What a front model would send to the network for a small batch."""
-    batch: Any = kinds.sample_batch(bundle)
-    if not deployment.graph:
-        return dict(vars(batch))
-
-    def intercept(inputs: kinds.Arrays) -> kinds.Arrays:
-        raise _Intercepted(inputs)
-
-    try:
-        kinds.graph_engine(intercept, bundle, deployment.graph)(batch)
-    except _Intercepted as intercepted:
-        return dict(intercepted.args[0])
-    raise AssertionError("the engine never ran its graph")
-
-
-class _Intercepted(Exception):
-    pass
-
-
-def _graph_config(bundle: Bundle, graph: Graph, options: ExportOptions) -> Config:
-    signature = kinds.signature(bundle, graph)
+def _graph_config(kind: SomeKind, graph: Graph, options: ExportOptions) -> Config:
+    signature = kind.graph_binding(graph).signature
     # No batch dimension: a native back end cannot batch packed streams, so the front packs.
     config = schema.ModelConfig(
         backend=_NATIVE_BACKENDS[options.backend],
@@ -99,6 +80,8 @@ def _graph_config(bundle: Bundle, graph: Graph, options: ExportOptions) -> Confi
     if options.backend == "onnx":
         # A memory plan is kept for every shape ever seen, and nearly every batch has a new one.
         config.parameters["enable_mem_pattern"].string_value = "0"
+        # A CUDA conv is planned again at each change of shape: by rule, not by timing every way.
+        config.parameters["cudnn_conv_algo_search"].string_value = _HEURISTIC
         if options.threads:
             config.parameters["intra_op_thread_count"].string_value = str(options.threads)
     return config

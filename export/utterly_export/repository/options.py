@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from utterly_runtime.bundle import ONNX_INT8, Bundle
-from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.engine import Precision
 from utterly_runtime.errors import BundleError, InputError
-from utterly_runtime.serving import kinds
+from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import Backend, Deployment, EngineChoice, Graph
 from utterly_runtime.wire import Limits
 
@@ -42,34 +41,28 @@ class ExportOptions:
         if self.threads and self.engine == "torch":
             raise InputError("--threads bounds ONNX Runtime, and does not go with --engine torch")
 
-    def deployment(self, bundle: Bundle, version: int) -> Deployment:
+    def deployment(self, kind: SomeKind, version: int) -> Deployment:
+        bundle = kind.bundle
         common = Deployment(bundle.kind, version, bundle.fingerprint, self.backend, self.limits)
         if self.backend != "python":
-            return replace(common, graph=self._graph(bundle))
+            return replace(common, graph=self._graph(kind))
         engine = self.engine or "auto"
         if engine == "onnx-int8":
             _require_int8(bundle)
-        return replace(common, engine=EngineChoice(engine, self.threads))
+        return replace(common, engine=EngineChoice(engine, self.threads, heads=True))
 
-    def _graph(self, bundle: Bundle) -> Graph:
+    def _graph(self, kind: SomeKind) -> Graph:
         precision = self.precision or ("fp16" if self.backend == "tensorrt" else "fp32")
         if precision == "int8":
-            _require_int8(bundle)
-        budget = kinds.default_budget(bundle.kind, gpu=precision == "fp16")
+            _require_int8(kind.bundle)
+        budget = kind.gpu_budget if precision == "fp16" else kind.cpu_budget
         if self.batch_tokens:
-            _check_batch_tokens(bundle, self.batch_tokens)
+            if self.batch_tokens < (fewest := max(_FEWEST_BATCH_TOKENS, kind.fewest_batch_tokens)):
+                raise InputError(f"--batch-tokens must be at least {fewest} for {kind.bundle.path}")
             budget = replace(budget, tokens=self.batch_tokens)
-        return Graph(precision, budget, self.plugins)
+        return Graph(precision, budget, self.plugins, heads=True)
 
 
 def _require_int8(bundle: Bundle) -> None:
     if ONNX_INT8 not in bundle:
         raise BundleError(f"{bundle.path} has no int8 graph: export it by itself, without int8")
-
-
-def _check_batch_tokens(bundle: Bundle, tokens: int) -> None:
-    fewest = _FEWEST_BATCH_TOKENS
-    if bundle.kind == "calls":
-        fewest = max(fewest, 2 * sum(bundle.settings("calls", CallSettings).architecture.reach))
-    if tokens < fewest:
-        raise InputError(f"--batch-tokens must be at least {fewest} for {bundle.path}")

@@ -15,6 +15,7 @@ from utterly_runtime import bundle as bundle_format
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle, Kind
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
+from utterly_runtime.kinds import SomeKind, kind_of
 from utterly_runtime.serving import layout
 from utterly_runtime.serving.layout import FRONTS, Deployment, Graph, Version, networks
 
@@ -26,7 +27,9 @@ def export_repository(
     options = options or ExportOptions()
     _check_folder(repository)
     _check_one_of_each_kind(bundles)
-    deployments = [options.deployment(b, _next_version(repository, b.kind)) for b in bundles]
+    deployments = [
+        options.deployment(kind_of(b), _next_version(repository, b.kind)) for b in bundles
+    ]
     with _staging(repository) as staged:
         for bundle, deployment in zip(bundles, deployments, strict=True):
             _write_network(staged / deployment.network, bundle, deployment, options)
@@ -97,17 +100,17 @@ def _write_front(
 def _write_network(
     model: Path, bundle: Bundle, deployment: Deployment, options: ExportOptions
 ) -> None:
-    version = model / "1"
+    version, kind = model / "1", kind_of(bundle)
     _write_version(version, bundle, bundle.files, deployment)
     if deployment.graph:
-        (version / layout.GRAPH).write_bytes(_graph(bundle, deployment.graph))
+        (version / layout.GRAPH).write_bytes(_graph(kind, deployment.graph))
     else:
         _write_python_model(version, f"{bundle.kind}_network")
-    warmup = configs.warmup_inputs(bundle, deployment)
+    warmup = kind.served_binding(deployment).feed(kind.sample_batch()).inputs
     (model / configs.WARMUP).mkdir()
     for name, array in warmup.items():
         (model / configs.WARMUP / name).write_bytes(array.tobytes())
-    _write_config(model, configs.network_config(bundle, deployment, options, warmup))
+    _write_config(model, configs.network_config(kind, deployment, options, warmup))
 
 
 def _write_version(
@@ -135,13 +138,11 @@ def _write_config(model: Path, config: configs.Config) -> None:
     (model / layout.CONFIG).write_text(configs.config_text(config), encoding="utf-8")
 
 
-def _graph(bundle: Bundle, graph: Graph) -> bytes:
-    if graph.precision != "fp16":
-        return bundle.read(ONNX_INT8 if graph.precision == "int8" else ONNX_FP32)
-    require("onnx", extra="tensorrt", purpose="Writing an fp16 graph")
-    from utterly_export.graphs import fp16_graph
+def _graph(kind: SomeKind, graph: Graph) -> bytes:
+    require("onnx", extra="tensorrt", purpose="Writing a graph")
+    from utterly_export.graphs import served_graph
 
-    return fp16_graph(bundle, graph)
+    return served_graph(kind, graph)
 
 
 def _build_plans_if_possible(staged: Path, repository: Path) -> None:

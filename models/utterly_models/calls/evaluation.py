@@ -47,7 +47,7 @@ def score_logits(truth: Sequence[Labels], labels: LabelSet, logits: Float32) -> 
     """Decides as a bundle does, for a model that is not one."""
     count = len(labels.names)
     head = Head(labels, np.eye(count, dtype=np.float32), np.zeros(count, np.float32))
-    return score_level(truth, [verdict.labels for verdict in head(logits)])
+    return score_level(truth, head.predict(logits).labels())
 
 
 def score_level(truth: Sequence[Labels], given: Sequence[tuple[str, ...]]) -> LevelScore:

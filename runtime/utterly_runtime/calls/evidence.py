@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterly_runtime.arrays import Float32, offsets_of
-from utterly_runtime.calls.heads import Head
+from utterly_runtime.calls.heads import Head, Heads
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.calls.records import Call, CallResult, Utterance, UtteranceResult
+from utterly_runtime.calls.records import Call, CallResult, Utterance
+from utterly_runtime.calls.scores import CallPredictions
 from utterly_runtime.calls.windows import span_maxima
 
 _MOST_WORDS = 4
@@ -51,9 +52,9 @@ class _Pool:
 
 def explain(model: CallModel, call: Call) -> Explained:
     tokens, spans = _by_word(model, call)
-    architecture = model.settings.architecture
+    architecture, heads = model.settings.architecture, model.heads
     whole, own = _Pool(architecture.features), _Pool(architecture.features)
-    utterances, drivers, span = [], [], 0
+    logits, drivers, span = [], [], 0
     for _, maxima in span_maxima(model.engine, [tokens], architecture.reach):
         first = span
         for index, run in groupby(spans[span : span + len(maxima)], lambda word: word.utterance):
@@ -61,15 +62,16 @@ def explain(model: CallModel, call: Call) -> Explained:
             own.take(part.max(axis=0), span + part.argmax(axis=0))
             span += len(part)
             if span == len(spans) or spans[span].utterance != index:
-                (verdict,) = model.utterance_head(own.maxima[None])
-                utterances.append(UtteranceResult.of(call.utterances[index], *verdict))
-                drivers.append(_utterance_drivers(model.utterance_head, verdict.labels, own, spans))
+                logits.append(heads.utterance.logits(own.maxima[None]))
+                (labels,) = heads.utterance.predict(logits[-1]).labels()
+                drivers.append(_utterance_drivers(heads.utterance, labels, own, spans))
                 whole.take(own.maxima, own.winners)
                 own = _Pool(architecture.features)
-    voted = model.votes([tokens.tokens]) if model.votes else None
-    (verdict,) = model.call_head(whole.maxima[None], voted)
-    result = CallResult(call.id, len(tokens.tokens), *verdict, tuple(utterances))
-    of_call = {label: _call_drivers(model, label, whole, tokens, spans) for label in verdict.labels}
+    length, tally = len(tokens.tokens), heads.votes.tally(tokens.tokens)
+    of_whole = heads.predict_calls(heads.call.logits(whole.maxima[None]), [tally], [length])
+    of_each = heads.utterance.predict(np.concatenate(logits))
+    result = CallResult.of(call, CallPredictions(length, of_whole, of_each))
+    of_call = {label: _call_drivers(heads, label, whole, tokens, spans) for label in result.labels}
     return Explained(result, of_call, drivers)
 
 
@@ -88,11 +90,11 @@ def _by_word(model: CallModel, call: Call) -> tuple[SpannedTokens, list[Word]]:
 
 
 def _call_drivers(
-    model: CallModel, label: str, pool: _Pool, tokens: SpannedTokens, spans: Sequence[Word]
+    heads: Heads, label: str, pool: _Pool, tokens: SpannedTokens, spans: Sequence[Word]
 ) -> list[Word]:
-    owners, parts = pool.winners, model.call_head.evidence(label, pool.maxima)
-    if model.votes:
-        voted = model.votes.evidence(model.call_head.column(label), tokens.tokens)
+    owners, parts = pool.winners, heads.call.evidence(label, pool.maxima)
+    if heads.votes.labels:
+        voted = heads.votes.evidence(heads.call.columns[label], tokens.tokens)
         owners = np.append(owners, np.arange(len(spans)).repeat(np.diff(tokens.bounds)))
         parts = np.append(parts, voted)
     return _strongest(owners, parts, spans)

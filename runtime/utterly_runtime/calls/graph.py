@@ -1,4 +1,4 @@
-"""The tensors of an exported call graph, and the engine that feeds them.
+"""The tensors of a call encoder's graph: the network up to the pooling, as a bundle stores it.
 
     tokens  int32 [T]             the sequences in a row, with a gap between each and the next
     pieces  int32 [N, PIECE]      positions in `tokens`; a short piece repeats its last one
@@ -10,20 +10,20 @@ TensorRT has no segment maximum, and one gather as wide as the longest span is q
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from utterly_runtime.arrays import Float32, Int32
+from utterly_runtime.arrays import Int32, padded
+from utterly_runtime.buckets import bucket
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import Budget, Precision, RunGraph, Signature, TensorSpec
+from utterly_runtime.engine import Budget
+from utterly_runtime.graph_engine import Signature, TensorSpec
 
 TOKENS, PIECES, MAXIMA = "tokens", "pieces", "maxima"
 PIECE = 16
-
-CPU_BUDGET = Budget(tokens=4_096, sequences=64)
-GPU_BUDGET = Budget(tokens=32_768, sequences=128)
 
 
 def takes_tiled_convs(architecture: Architecture) -> bool:
@@ -37,38 +37,57 @@ def gap_width(architecture: Architecture) -> int:
     return max(architecture.padding(max(architecture.kernel_sizes), max(architecture.dilations)))
 
 
-def signature(architecture: Architecture, budget: Budget) -> Signature:
-    """The same at every precision."""
-    longest = budget.tokens + (budget.sequences - 1) * gap_width(architecture)
-    usual = max(budget.tokens // 4, 1)
-    # At worst each token is a span, and so a piece, of its own.
-    pieces = (1, max(2 * usual // PIECE, 1), budget.tokens)
-    return Signature(
-        inputs=(
-            TensorSpec(TOKENS, "int32", (1,), (usual,), (longest,)),
-            TensorSpec(PIECES, "int32", *((n, PIECE) for n in pieces)),
-        ),
-        outputs=(TensorSpec(MAXIMA, "float32", *((n, architecture.features) for n in pieces)),),
-    )
+class Encoder(Protocol):
+    """The tensors of a graph that ends in `maxima`."""
+
+    @property
+    def budget(self) -> Budget: ...
+
+    @property
+    def signature(self) -> Signature: ...
+
+    def inputs(self, batch: Packed) -> tuple[dict[str, Int32], Pieces]: ...
+
+    def rows(self, pieces: Pieces) -> int:
+        """Of `maxima`, with any padding."""
 
 
 @dataclass(frozen=True)
-class GraphEngine:
-    """A `CallEngine` on any runner of the call graph."""
+class GapEncoder:
+    """The same at every precision."""
 
-    run: RunGraph
     architecture: Architecture
     budget: Budget
-    precision: Precision
+    bucketed: bool = False  # pads `tokens` to a few lengths, with a last gap
 
-    def __call__(self, batch: Packed, /) -> Float32:
-        pieces = Pieces(batch.starts, batch.ends, PIECE)
-        return pieces.join(self.run(graph_inputs(self.architecture, batch, pieces))[MAXIMA])
+    @property
+    def signature(self) -> Signature:
+        usual = max(self.budget.tokens // 4, 1)
+        # At worst each token is a span, and so a piece, of its own.
+        pieces = (1, max(2 * usual // PIECE, 1), self.budget.tokens)
+        features = self.architecture.features
+        return Signature(
+            inputs=(
+                TensorSpec(TOKENS, "int32", (1,), (usual,), (self._longest,)),
+                TensorSpec(PIECES, "int32", *((n, PIECE) for n in pieces)),
+            ),
+            outputs=(TensorSpec(MAXIMA, "float32", *((n, features) for n in pieces)),),
+        )
 
+    @property
+    def _longest(self) -> int:
+        return self.budget.tokens + (self.budget.sequences - 1) * gap_width(self.architecture)
 
-def graph_inputs(architecture: Architecture, batch: Packed, pieces: Pieces) -> dict[str, Int32]:
-    gap, joints = gap_width(architecture), batch.offsets[1:-1]
-    tokens = np.insert(batch.tokens, np.repeat(joints, gap), architecture.vocabulary)
-    shifts = gap * np.searchsorted(joints, pieces.starts, side="right")
-    positions = np.minimum(pieces.starts[:, None] + np.arange(PIECE), pieces.ends[:, None] - 1)
-    return {TOKENS: tokens, PIECES: (positions + shifts[:, None]).astype(np.int32)}
+    def inputs(self, batch: Packed) -> tuple[dict[str, Int32], Pieces]:
+        gap_id, pieces = self.architecture.vocabulary, Pieces(batch.starts, batch.ends, PIECE)
+        tokens, members = batch.tokens, pieces.members()
+        if len(joints := batch.offsets[1:-1]):
+            gap = gap_width(self.architecture)
+            tokens = np.insert(tokens, joints.repeat(gap), gap_id)
+            members += gap * joints.searchsorted(pieces.starts, side="right")[:, None]
+        if self.bucketed:
+            tokens = padded(tokens, bucket(len(tokens), self._longest), gap_id)
+        return {TOKENS: tokens, PIECES: members}, pieces
+
+    def rows(self, pieces: Pieces) -> int:
+        return len(pieces.starts)

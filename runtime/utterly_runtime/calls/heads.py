@@ -1,83 +1,108 @@
-"""From pooled features to scores and labels."""
+"""From pooled features to logits, and from logits to scores and labels.
+
+An engine applies the linear layers to all that it pools. They stand here too for the features that
+the host merges, and for the engines that run on the host.
+"""
 
 import math
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
-from utterly_runtime.arrays import Float32
-from utterly_runtime.calls.scores import Scores
-from utterly_runtime.calls.settings import LabelSet
+from utterly_runtime.arrays import Arrays, Float32
+from utterly_runtime.calls.packing import CallOutput, Packed
+from utterly_runtime.calls.scores import Columns, Predictions
+from utterly_runtime.calls.settings import CallSettings, LabelSet
+from utterly_runtime.calls.votes import Tally, Votes
 
 # For more products than its cube, OpenBLAS wakes threads, which then spin on the engine's cores.
 _BLOCK = 64
-
-
-class Verdict(NamedTuple):
-    labels: tuple[str, ...]
-    scores: Scores
+_LARGEST_EXPONENT = np.float32(80)  # exp(89) overflows float32
+_ONE = np.float32(1)
 
 
 class Head:
     """One level's linear layer and its decision rule. With no labels it decides nothing."""
 
     def __init__(self, labels: LabelSet, weight: Float32, bias: Float32) -> None:
-        self._names = labels.names
-        self._scores_of = partial(Scores, {name: index for index, name in enumerate(labels.names)})
+        self.columns = Columns(labels.names)
+        self.weight = weight.T.astype(np.float32, order="C")  # [features, labels]
+        self.bias = bias.astype(np.float32)
         self._thresholds = None if labels.thresholds is None else np.array(labels.thresholds)
-        self._weight = weight.T.astype(np.float32, order="C")  # [features, labels]
-        self._bias = bias.astype(np.float32)
 
     @classmethod
-    def untrained(cls, features: int) -> "Head":
+    def untrained(cls, features: int) -> Self:
         return cls(LabelSet((), ()), np.zeros((0, features), np.float32), np.zeros(0, np.float32))
 
-    def column(self, label: str) -> int:
-        return self._names.index(label)
+    def logits(self, maxima: Float32) -> Float32:
+        """[n, features] -> [n, labels], in blocks that BLAS takes on this thread."""
+        if len(maxima) * self.weight.size <= _BLOCK**3:
+            logits: Float32 = maxima.dot(self.weight)
+        else:
+            features, labels = self.weight.shape
+            depth = math.gcd(features, _BLOCK)
+            weights = self.weight.reshape(features // depth, depth, labels)
+            blocks = maxima.reshape(len(maxima), features // depth, depth).transpose(1, 0, 2)
+            step = max(_BLOCK**2 // max(labels, _BLOCK // 2), 1)
+            logits = np.empty((len(maxima), labels), np.float32)
+            for first in range(0, len(maxima), step):
+                rows = slice(first, first + step)
+                np.add.reduce(blocks[:, rows] @ weights, out=logits[rows])
+        logits += self.bias
+        return logits
 
-    def evidence(self, label: str, maxima: Float32) -> Float32:
-        """What each of one row's maxima [features] adds to a label's logit."""
-        weight = self._weight[:, self.column(label)]
-        if self._thresholds is None:  # a softmax ignores what all labels share
-            weight = weight - self._weight.mean(axis=1)
-        added: Float32 = weight * maxima
-        return added
-
-    def __call__(self, maxima: Float32, added: Float32 | None = None) -> list[Verdict]:
-        """A verdict for each row of `maxima` [n, features], with `added` to its logits."""
-        return list(map(Verdict, *self.decide(maxima, added)))
-
-    def decide(
-        self, maxima: Float32, added: Float32 | None = None
-    ) -> tuple[list[tuple[str, ...]], list[Scores]]:
-        """Each row's labels, and each row's scores."""
-        logits = self._logits(maxima)
-        if added is not None:
-            logits += added
-        labels: list[tuple[str, ...]]
+    def predict(self, logits: Float32) -> Predictions:
         if self._thresholds is None:
             scores = np.exp(logits - logits.max(axis=1, keepdims=True))
             scores /= scores.sum(axis=1, keepdims=True)
-            labels = [(self._names[column],) for column in scores.argmax(axis=1).tolist()]
+            chosen = scores.argmax(axis=1, keepdims=True) == np.arange(len(self.columns))
         else:
-            scores = 1 / (1 + np.exp(-np.maximum(logits, -80)))  # exp(89) overflows float32
-            labels = [()] * len(scores)
-            for cell in np.flatnonzero(scores >= self._thresholds).tolist():
-                row, column = divmod(cell, len(self._names))
-                labels[row] += (self._names[column],)
-        return labels, list(map(self._scores_of, scores))
+            scores = _ONE / (_ONE + np.exp(np.minimum(-logits, _LARGEST_EXPONENT)))
+            chosen = scores >= self._thresholds
+        return Predictions(self.columns, scores, chosen)
 
-    def _logits(self, maxima: Float32) -> Float32:
-        """`maxima @ weight.T + bias`, in blocks that BLAS takes on this thread."""
-        features, labels = self._weight.shape
-        depth = math.gcd(features, _BLOCK)
-        weights = self._weight.reshape(features // depth, depth, labels)
-        blocks = maxima.reshape(len(maxima), features // depth, depth).transpose(1, 0, 2)
-        step = max(_BLOCK**2 // max(labels, _BLOCK // 2), 1)
-        logits = np.empty((len(maxima), labels), np.float32)
-        for first in range(0, len(maxima), step):
-            rows = slice(first, first + step)
-            np.add.reduce(blocks[:, rows] @ weights, out=logits[rows])
-        logits += self._bias
-        return logits
+    def evidence(self, label: str, maxima: Float32) -> Float32:
+        """What each of one row's maxima [features] adds to a label's logit."""
+        weight = self.weight[:, self.columns[label]]
+        if self._thresholds is None:  # a softmax ignores what all labels share
+            weight = weight - self.weight.mean(axis=1)
+        added: Float32 = weight * maxima
+        return added
+
+
+@dataclass(frozen=True)
+class Heads:
+    call: Head
+    utterance: Head
+    votes: Votes
+
+    @classmethod
+    def from_weights(cls, settings: CallSettings, weights: Arrays, votes: Votes | None) -> Self:
+        def head(name: str, labels: LabelSet | None) -> Head:
+            if labels is None:
+                return Head.untrained(settings.architecture.features)
+            return Head(labels, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+        return cls(
+            head("call_head", settings.call_labels),
+            head("utterance_head", settings.utterance_labels),
+            votes or Votes.none(settings.architecture.vocabulary),
+        )
+
+    def output(self, batch: Packed, spans: Float32) -> CallOutput:
+        """An engine's output, from the maxima [S, features] of the batch's spans."""
+        offsets = pairwise(batch.span_offsets.tolist())
+        calls = np.array([np.maximum.reduce(spans[start:end]) for start, end in offsets])
+        kept = np.concatenate([spans, calls])[batch.kept] if len(batch.kept) else spans[:0]
+        return CallOutput(self.utterance.logits(spans), self.call.logits(calls), kept)
+
+    def predict_calls(
+        self, logits: Float32, tallies: Sequence[Tally], tokens: Sequence[int]
+    ) -> Predictions:
+        """From the network's logits [n, labels], and each call's votes and length."""
+        if self.votes.labels:
+            logits = logits + list(map(self.votes.logits, tallies, tokens))
+        return self.call.predict(logits.astype(np.float32, copy=False))

@@ -1,17 +1,21 @@
-"""The call engines' contract: a packed token stream in, the maxima over its spans out."""
+"""The call engines' contract: a packed token stream in, the logits of its spans and calls out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from utterly_runtime.arrays import Float32, Int32, offsets_of
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.engine import Budget, Engine
+
+CPU_BUDGET = Budget(tokens=4_096, sequences=64)
+GPU_BUDGET = Budget(tokens=32_768, sequences=128)
+
+_NO_ROWS = np.zeros(0, np.int32)
 
 
-@dataclass(frozen=True)
-class SpannedTokens:
+class SpannedTokens(NamedTuple):
     """Tokens that the network reads as one sequence, and the adjoining spans to pool.
 
     In a whole call the spans are its utterances. Tokens outside the spans are context only.
@@ -23,29 +27,42 @@ class SpannedTokens:
 
 @dataclass(frozen=True)
 class Packed:
+    """The network max-pools its last layer over each span, and then over each sequence's spans.
+
+    That gives S + B rows of pooled features: span s is row s, and sequence b is row S + b.
+    """
+
     tokens: Int32  # [T]
     offsets: Int32  # [B + 1]
     starts: Int32  # [S], rising; spans are not empty and do not overlap
     ends: Int32  # [S]
+    span_offsets: Int32  # [B + 1]; sequence b has the spans span_offsets[b]:span_offsets[b + 1]
+    kept: Int32  # [K]: the rows that the caller must merge with others, and so wants back
 
 
-class CallEngine(Protocol):
-    @property
-    def budget(self) -> Budget: ...
+class CallOutput(NamedTuple):
+    """A level that the model was not trained for has logits with no columns."""
 
-    @property
-    def precision(self) -> Precision: ...
-
-    def __call__(self, batch: Packed, /) -> Float32:
-        """The last layer's maximum over each span, [S, features], for the caller to keep."""
+    utterance_logits: Float32  # [S, utterance labels]
+    call_logits: Float32  # [B, call labels], without any votes
+    features: Float32  # [K, features]
 
 
-def pack(sequences: Sequence[SpannedTokens]) -> Packed:
-    offsets = offsets_of(len(sequence.tokens) for sequence in sequences)
-    bounds = [s.bounds + offset for s, offset in zip(sequences, offsets[:-1], strict=True)]
+CallEngine = Engine[Packed, CallOutput]
+
+
+def pack(sequences: Sequence[SpannedTokens], kept: Int32 = _NO_ROWS) -> Packed:
+    offsets = offsets_of([len(sequence.tokens) for sequence in sequences])
+    span_offsets = offsets_of([len(sequence.bounds) - 1 for sequence in sequences])
+    if len(sequences) == 1:  # as a live update usually is
+        tokens, bounds = sequences[0]
+        return Packed(tokens, offsets, bounds[:-1], bounds[1:], span_offsets, kept)
+    shifts = offsets[:-1].repeat(span_offsets[1:] - span_offsets[:-1])
     return Packed(
-        tokens=np.concatenate([sequence.tokens for sequence in sequences]),
-        offsets=offsets,
-        starts=np.concatenate([b[:-1] for b in bounds]),
-        ends=np.concatenate([b[1:] for b in bounds]),
+        np.concatenate([sequence.tokens for sequence in sequences]),
+        offsets,
+        np.concatenate([sequence.bounds[:-1] for sequence in sequences]) + shifts,
+        np.concatenate([sequence.bounds[1:] for sequence in sequences]) + shifts,
+        span_offsets,
+        kept,
     )

@@ -6,18 +6,29 @@ from utterly_runtime.arrays import Float32, Int32
 
 
 class Pieces:
+    """S spans as N pieces. Span s has `counts[s]` pieces, from piece `firsts[s]` on."""
+
     def __init__(self, starts: Int32, ends: Int32, size: int) -> None:
-        self._counts = (ends - starts + size - 1) // size  # [S]
-        self._firsts = np.cumsum(self._counts, dtype=np.int32) - self._counts
-        steps = np.arange(self._counts.sum(), dtype=np.int32) * size  # [N]
-        self.starts: Int32 = np.repeat(starts - self._firsts * size, self._counts) + steps
-        self.ends: Int32 = np.minimum(self.starts + size, np.repeat(ends, self._counts))
+        self._size = size
+        self.counts: Int32 = (ends - starts + (size - 1)) // size
+        self.firsts: Int32 = self.counts.cumsum(dtype=np.int32) - self.counts
+        self.starts: Int32 = (starts - self.firsts * size).repeat(self.counts)
+        self.starts += np.arange(0, len(self.starts) * size, size, dtype=np.int32)
+        self.ends: Int32 = np.minimum(self.starts + size, ends.repeat(self.counts))
+
+    def members(self) -> Int32:
+        """[N, size]: each piece's positions. A short piece repeats its last one."""
+        steps = np.arange(self._size, dtype=np.int32)
+        members: Int32 = np.minimum(self.starts[:, None] + steps, self.ends[:, None] - 1)
+        return members
 
     def join(self, maxima: Float32) -> Float32:
         """From each piece's maxima [N, C] to each span's [S, C]."""
-        joined: Float32 = maxima[self._firsts]
-        # np.maximum.reduceat would walk down the columns, which is slower than this loop.
-        for span in np.flatnonzero(self._counts > 1).tolist():
-            first = self._firsts[span]
-            np.maximum.reduce(maxima[first : first + self._counts[span]], out=joined[span])
+        joined: Float32 = maxima[self.firsts]
+        # np.maximum.reduceat would walk down the columns, which is slower than these passes.
+        (longer,), piece = (self.counts > 1).nonzero(), 1
+        while len(longer):
+            joined[longer] = np.maximum(joined[longer], maxima[self.firsts[longer] + piece])
+            piece += 1
+            longer = longer[self.counts[longer] > piece]
         return joined

@@ -1,4 +1,4 @@
-"""The tensors of a call graph whose layers are our kernels, and the engine that feeds them.
+"""The tensors of a call encoder's graph whose layers are our kernels.
 
 tokens        int32 [T]              packed with no gaps, then padded to a bucket
 offsets       int32 [sequences + 2]  the padding is the last sequence; unused ones are empty
@@ -8,15 +8,14 @@ maxima        float32 [N, features]
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from utterly_runtime.arrays import Float32
+from utterly_runtime.arrays import Int32, padded
 from utterly_runtime.buckets import bucket
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.graph import MAXIMA, TOKENS
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import Budget, Precision, RunGraph, Signature, TensorSpec
+from utterly_runtime.engine import Budget
+from utterly_runtime.graph_engine import Signature, TensorSpec
 
 OFFSETS, STARTS, ENDS = "offsets", "starts", "ends"
 
@@ -24,36 +23,36 @@ OFFSETS, STARTS, ENDS = "offsets", "starts", "ends"
 PIECE = 256
 
 
-def signature(architecture: Architecture, budget: Budget) -> Signature:
-    most = budget.tokens
-    tokens = [(bucket(n, most),) for n in (1, most // 4, most)]
-    pieces = [(bucket(n, most),) for n in (1, most // 64, most)]
-    return Signature(
-        inputs=(
-            TensorSpec(TOKENS, "int32", *tokens),
-            TensorSpec(OFFSETS, "int32", *[(budget.sequences + 2,)] * 3),
-            TensorSpec(STARTS, "int32", *pieces),
-            TensorSpec(ENDS, "int32", *pieces),
-        ),
-        outputs=(TensorSpec(MAXIMA, "float32", *((*n, architecture.features) for n in pieces)),),
-    )
-
-
 @dataclass(frozen=True)
-class PluginGraphEngine:
-    run: RunGraph
+class PluginEncoder:
+    architecture: Architecture
     budget: Budget
-    precision: Precision
 
-    def __call__(self, batch: Packed, /) -> Float32:
+    @property
+    def signature(self) -> Signature:
+        most, features = self.budget.tokens, self.architecture.features
+        tokens = [(bucket(n, most),) for n in (1, most // 4, most)]
+        pieces = [(bucket(n, most),) for n in (1, most // 64, most)]
+        return Signature(
+            inputs=(
+                TensorSpec(TOKENS, "int32", *tokens),
+                TensorSpec(OFFSETS, "int32", *[(self.budget.sequences + 2,)] * 3),
+                TensorSpec(STARTS, "int32", *pieces),
+                TensorSpec(ENDS, "int32", *pieces),
+            ),
+            outputs=(TensorSpec(MAXIMA, "float32", *((*n, features) for n in pieces)),),
+        )
+
+    def inputs(self, batch: Packed) -> tuple[dict[str, Int32], Pieces]:
         pieces = Pieces(batch.starts, batch.ends, PIECE)
         length = bucket(len(batch.tokens), self.budget.tokens)
-        spare_pieces = bucket(len(pieces.starts), self.budget.tokens) - len(pieces.starts)
-        spare_offsets = self.budget.sequences + 2 - len(batch.offsets)
         inputs = {
-            TOKENS: np.pad(batch.tokens, (0, length - len(batch.tokens))),
-            OFFSETS: np.pad(batch.offsets, (0, spare_offsets), constant_values=length),
-            STARTS: np.pad(pieces.starts, (0, spare_pieces)),
-            ENDS: np.pad(pieces.ends, (0, spare_pieces)),
+            TOKENS: padded(batch.tokens, length),
+            OFFSETS: padded(batch.offsets, self.budget.sequences + 2, length),
+            STARTS: padded(pieces.starts, self.rows(pieces)),
+            ENDS: padded(pieces.ends, self.rows(pieces)),
         }
-        return pieces.join(self.run(inputs)[MAXIMA])
+        return inputs, pieces
+
+    def rows(self, pieces: Pieces) -> int:
+        return bucket(len(pieces.starts), self.budget.tokens)

@@ -1,12 +1,12 @@
 """Calls as users give them, and results as users get them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import msgspec
 
-from utterly_runtime.calls.scores import as_dict
+from utterly_runtime.calls.scores import CallPredictions, Predictions, as_dict
 from utterly_runtime.errors import InputError
 
 
@@ -78,13 +78,55 @@ class UtteranceResult:
         return fields
 
 
+class UtteranceResults(Sequence[UtteranceResult]):
+    """A view of a call's arrays. It acts as a tuple, which it makes when an item is first read."""
+
+    __slots__ = ("_made", "_predictions", "_said")
+
+    def __init__(self, said: Sequence[Utterance], predictions: Predictions) -> None:
+        self._said, self._predictions = said, predictions
+        self._made: tuple[UtteranceResult, ...] | None = None
+
+    def _items(self) -> tuple[UtteranceResult, ...]:
+        if self._made is None:
+            labels = self._predictions.labels()
+            scores = map(self._predictions.scores_of, range(len(self)))
+            self._made = tuple(map(UtteranceResult.of, self._said, labels, scores))
+        return self._made
+
+    def __len__(self) -> int:
+        return len(self._said)
+
+    @overload
+    def __getitem__(self, index: int) -> UtteranceResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[UtteranceResult, ...]: ...
+    def __getitem__(self, index: int | slice) -> UtteranceResult | tuple[UtteranceResult, ...]:
+        return self._items()[index]
+
+    def __iter__(self) -> Iterator[UtteranceResult]:
+        return iter(self._items())
+
+    def __eq__(self, other: object) -> bool:
+        return self._items() == other
+
+    def __repr__(self) -> str:
+        return repr(self._items())
+
+
 @dataclass(frozen=True, slots=True)
 class CallResult:
     id: str | int | None
     tokens: int
     labels: tuple[str, ...]
     scores: Mapping[str, float]
-    utterances: tuple[UtteranceResult, ...]
+    utterances: Sequence[UtteranceResult]
+
+    @classmethod
+    def of(cls, call: Call, predicted: CallPredictions) -> Self:
+        (labels,), scores = predicted.call.labels(), predicted.call.scores_of(0)
+        utterances = UtteranceResults(call.utterances, predicted.utterances)
+        return cls(call.id, predicted.tokens, labels, scores, utterances)
 
     def to_dict(self) -> dict[str, Any]:
         return {

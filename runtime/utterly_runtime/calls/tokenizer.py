@@ -1,23 +1,24 @@
 """From utterances to tokens: a speaker's token, then the text's byte-level BPE tokens."""
 
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from tokenizers import Tokenizer
 
-from utterly_runtime.arrays import offsets_of
+from utterly_runtime.calls.joined import SEPARATOR, JoinedUtterances
 from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.calls.records import Utterance
 from utterly_runtime.calls.roles import role_name
 from utterly_runtime.calls.settings import Roles
-from utterly_runtime.errors import InputError
+from utterly_runtime.calls.token_cache import TokenCache
+from utterly_runtime.engine import Budget
 
 TOKENIZER = "tokenizer.json"
 
-_CACHED_WORDS = 2**15
-_LONGEST_CACHED = 24  # characters; it bounds the cache's memory
+# In the text the separator is a word, whose one token holds the next speaker's place.
+_AS_WORD = b" " + SEPARATOR + b" "
+_NEXT_SPEAKER = -1
+# Short calls are looked up together, in bytes of text, to share the arrays' fixed cost.
+_TOGETHER = Budget(tokens=48_000, sequences=256)
 
 
 def normalize(text: str) -> str:
@@ -34,36 +35,41 @@ class CallTokenizer:
         bpe.no_padding()
         # Typing a speaker's token must not start an utterance.
         bpe.encode_special_tokens = True
-        self._words = _Recalled(partial(_encode_word, bpe))
-        self._speakers = _Recalled(lambda name: [roles.tokens.get(role_name(name), roles.unknown)])
+
+        def encode_word(word: bytes) -> list[int]:
+            if word == SEPARATOR:
+                return [_NEXT_SPEAKER]
+            # Words that a tab or a line break parts come here as one.
+            ids: list[int] = bpe.encode(normalize(word.decode()), add_special_tokens=False).ids
+            return ids
+
+        def encode_speaker(name: bytes) -> list[int]:
+            return [roles.tokens.get(role_name(name.decode()), roles.unknown)]
+
+        self._words = TokenCache(encode_word, b" ", bits=18)
+        self._speakers = TokenCache(encode_speaker, SEPARATOR, bits=10)
 
     def encode(self, calls: Iterable[Sequence[Utterance]]) -> Iterator[SpannedTokens]:
         """Each call's tokens, with a span for each utterance."""
-        speakers, recall = self._speakers, self._words.__getitem__
-        for call in calls:
-            parts = [speakers[u.speaker] + b"".join(map(recall, u.text.split())) for u in call]
-            tokens = np.frombuffer(bytearray().join(parts), np.int32)
-            yield SpannedTokens(tokens, offsets_of(len(part) // tokens.itemsize for part in parts))
+        return self.encode_joined(map(JoinedUtterances.of, calls))
 
+    def encode_joined(self, calls: Iterable[JoinedUtterances]) -> Iterator[SpannedTokens]:
+        for group in _TOGETHER.batches(calls, lambda call: len(call.texts)):
+            if len(group) == 1:
+                yield self._encode(group[0].speakers, group[0].texts)
+                continue
+            speakers, texts, lengths = zip(*group, strict=True)
+            tokens, bounds = self._encode(SEPARATOR.join(speakers), SEPARATOR.join(texts))
+            first = 0
+            for length in lengths:
+                own = bounds[first : first + length + 1]
+                yield SpannedTokens(tokens[own[0] : own[-1]], own - own[0])
+                first += length
 
-class _Recalled(dict[str, bytes]):
-    """A word's tokens, as int32. A word that is already here costs no Python code."""
-
-    def __init__(self, encode: Callable[[str], list[int]]) -> None:
-        self._encode = encode
-
-    def __missing__(self, word: str) -> bytes:
-        tokens = array("i", self._encode(word)).tobytes()
-        if len(word) <= _LONGEST_CACHED:
-            if len(self) >= _CACHED_WORDS:
-                self.clear()  # the usual words are soon back
-            self[word] = tokens
-        return tokens
-
-
-def _encode_word(bpe: Tokenizer, word: str) -> list[int]:
-    try:
-        ids: list[int] = bpe.encode(normalize(word), add_special_tokens=False).ids
-    except TypeError:
-        raise InputError("a text is not valid Unicode: it has a lone surrogate") from None
-    return ids
+    def _encode(self, speakers: bytes, texts: bytes) -> SpannedTokens:
+        # A separator at each end too, so that their places are the spans' bounds.
+        words = b"".join([_AS_WORD[1:], texts.replace(SEPARATOR, _AS_WORD), _AS_WORD[:-1]])
+        tokens = self._words(words)
+        (bounds,) = (tokens == _NEXT_SPEAKER).nonzero()
+        tokens[bounds[:-1]] = self._speakers(speakers)
+        return SpannedTokens(tokens[:-1], bounds.astype(tokens.dtype))

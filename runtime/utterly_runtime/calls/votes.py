@@ -15,6 +15,8 @@ from utterly_runtime.arrays import Float32, Int32
 
 Tally = NDArray[np.float64]  # [labels]; a live call adds to it thousands of times
 
+_FEWEST_COUNTED = 400  # fewer tokens are summed faster one by one
+
 
 @dataclass(frozen=True)
 class Votes:
@@ -27,14 +29,28 @@ class Votes:
         tensors = safetensors.numpy.load(content)
         return cls(tensors["table"], int(tensors["usual_tokens"][0]))
 
+    @classmethod
+    def none(cls, vocabulary: int) -> "Votes":
+        return cls(np.zeros((vocabulary, 0), np.float32), 0)
+
+    @property
+    def labels(self) -> int:
+        return int(self.table.shape[1])
+
     def to_bytes(self) -> bytes:
         usual = np.array([self.usual_tokens], np.int64)
         return safetensors.numpy.save({"table": self.table, "usual_tokens": usual})
 
     def tally(self, tokens: Int32) -> Tally:
-        distinct, counts = np.unique(tokens, return_counts=True)
-        # Not `@`, for which BLAS would wake threads on the engine's cores.
-        tally: Tally = np.einsum("t,tl->l", counts, self.table[distinct], dtype=np.float64)
+        tally: Tally
+        if len(tokens) < _FEWEST_COUNTED or not self.labels:
+            tally = np.add.reduce(self.table.take(tokens, axis=0), dtype=np.float64)
+        else:
+            counts = np.bincount(tokens)
+            (distinct,) = (counts > 0).nonzero()
+            rows = self.table.take(distinct, axis=0).astype(np.float64)
+            # Not `@`, for which BLAS would wake threads on the engine's cores.
+            tally = np.einsum("t,tl->l", counts[distinct].astype(np.float64), rows)
         return tally
 
     def logits(self, tally: Tally, tokens: int) -> Float32:

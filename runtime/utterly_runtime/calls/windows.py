@@ -4,64 +4,119 @@ A token with its whole reach inside a window gets the features that it has in th
 the maximum over a span is the maximum over its parts.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from utterly_runtime.arrays import Float32
+from utterly_runtime.arrays import Float32, Int32
 from utterly_runtime.calls.architecture import Reach
-from utterly_runtime.calls.packing import CallEngine, SpannedTokens, pack
+from utterly_runtime.calls.heads import Heads
+from utterly_runtime.calls.packing import CallEngine, CallOutput, Packed, SpannedTokens, pack
 from utterly_runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class _Window:
+class _Window(NamedTuple):
+    """One that its sequence goes on from fills the budget, and so is alone in its batch.
+
+    So only the first window of a batch is ever a part of a longer sequence.
+    """
+
     sequence: int
+    whole: SpannedTokens
     content: SpannedTokens
-    last_span_goes_on: bool
+    goes_on: bool = False
+    last_span_goes_on: bool = False
 
 
-class PooledBatch(NamedTuple):
-    """The spans that one run of the engine finished."""
+class Logits(NamedTuple):
+    """Those of the calls that one run of the engine finished."""
 
-    maxima: Float32  # [n, features]
-    rows: dict[int, slice]  # of each sequence, by its index
+    sequences: list[SpannedTokens]
+    calls: Float32  # [calls, labels]
+    utterances: Float32  # [all of their spans, labels]
+
+
+def call_logits(
+    engine: CallEngine, heads: Heads, sequences: Iterable[SpannedTokens], reach: Reach
+) -> Iterator[Logits]:
+    """The logits of every sequence and span, in order. Only a window's edges need features."""
+    earlier: list[Float32] = []  # the logits of a long call's finished spans
+    call_so_far = span_so_far = None
+    for windows, batch, output in _runs(engine, sequences, reach, _edges):
+        utterances, calls, features = output
+        if len(features):
+            first_span, last_span, call = features
+            if call_so_far is not None:
+                call = np.maximum(call, call_so_far)
+            if span_so_far is not None:
+                first_span = np.maximum(first_span, span_so_far)
+                utterances[:1] = heads.utterance.logits(first_span[None])
+                last_span = first_span if len(batch.starts) == 1 else last_span
+            if windows[0].goes_on:
+                is_cut = windows[0].last_span_goes_on
+                call_so_far, span_so_far = call, last_span if is_cut else None
+                earlier.append(utterances[:-1] if is_cut else utterances)
+                continue
+            calls[:1] = heads.call.logits(call[None])
+            utterances = np.concatenate([*earlier, utterances])
+            earlier, call_so_far, span_so_far = [], None, None
+        yield Logits([window.whole for window in windows], calls, utterances)
+
+
+def _edges(windows: list[_Window], spans: int) -> Int32:
+    """The rows of the first span, the last span and the first window, if that is a part."""
+    is_whole = windows[0].content is windows[0].whole
+    return np.array(() if is_whole else (0, spans - 1, spans), np.int32)
 
 
 def span_maxima(
     engine: CallEngine, sequences: Iterable[SpannedTokens], reach: Reach
 ) -> Iterator[tuple[int, Float32]]:
     """Yields a sequence's index and the maxima [n, features] of its next n spans, all in order."""
-    for batch in pooled_batches(engine, sequences, reach):
-        for index, rows in batch.rows.items():
-            yield index, batch.maxima[rows]
+    span_so_far: Float32 | None = None
+    for windows, batch, output in _runs(engine, sequences, reach, _every_span):
+        maxima = output.features
+        if span_so_far is not None:
+            maxima[0] = np.maximum(maxima[0], span_so_far)
+        maxima, span_so_far = (
+            (maxima[:-1], maxima[-1]) if windows[0].last_span_goes_on else (maxima, None)
+        )
+        if len(maxima):
+            rows = pairwise(batch.span_offsets.tolist())
+            for window, (start, end) in zip(windows, rows, strict=True):
+                yield window.sequence, maxima[start:end]
 
 
-def pooled_batches(
-    engine: CallEngine, sequences: Iterable[SpannedTokens], reach: Reach
-) -> Iterator[PooledBatch]:
-    """The maxima of every span, in order. None of the batches is empty."""
+def _every_span(windows: list[_Window], spans: int) -> Int32:
+    return np.arange(spans, dtype=np.int32)
+
+
+def _runs(
+    engine: CallEngine,
+    sequences: Iterable[SpannedTokens],
+    reach: Reach,
+    kept: Callable[[list[_Window], int], Int32],
+) -> Iterator[tuple[list[_Window], Packed, CallOutput]]:
+    budget = engine.budget
+    running: deque[tuple[list[_Window], Packed]] = deque()
+
+    def packed(windows: list[_Window]) -> Packed:
+        contents = [window.content for window in windows]
+        spans = sum([len(content.bounds) - 1 for content in contents])
+        running.append((windows, pack(contents, kept(windows, spans))))
+        return running[-1][1]
+
     windows = (
         window
         for index, sequence in enumerate(sequences)
-        for window in _split(index, sequence, reach, engine.budget.tokens)
+        for window in _split(index, sequence, reach, budget.tokens)
     )
-    unfinished: Float32 | None = None
-    # A window that its sequence goes on from fills the budget, and so is alone in its batch.
-    for batch in engine.budget.batches(windows, lambda window: len(window.content.tokens)):
-        maxima = engine(pack([window.content for window in batch]))
-        if unfinished is not None:
-            maxima[0] = np.maximum(maxima[0], unfinished)
-        maxima, unfinished = (
-            (maxima[:-1], maxima[-1]) if batch[-1].last_span_goes_on else (maxima, None)
-        )
-        bounds = pairwise(accumulate((len(w.content.bounds) - 1 for w in batch), initial=0))
-        rows = {w.sequence: slice(*bound) for w, bound in zip(batch, bounds, strict=True)}
-        if len(maxima):
-            yield PooledBatch(maxima, rows)
+    batches = budget.batches(windows, lambda window: len(window.content.tokens))
+    for output in engine.run_all(map(packed, batches)):
+        yield *running.popleft(), output
 
 
 def _split(index: int, sequence: SpannedTokens, reach: Reach, size: int) -> Iterator[_Window]:
@@ -70,10 +125,10 @@ def _split(index: int, sequence: SpannedTokens, reach: Reach, size: int) -> Iter
             f"a budget of {size} tokens leaves no room inside the model's reach: "
             f"give it more than {reach.left + reach.right}"
         )
-    tokens, bounds = sequence.tokens, sequence.bounds
+    tokens, bounds = sequence
     start, last = int(bounds[0]), int(bounds[-1])
     if len(tokens) <= size and start <= reach.left and len(tokens) <= last + reach.right:
-        yield _Window(index, sequence, last_span_goes_on=False)
+        yield _Window(index, sequence, sequence)
         return
     while start < last:
         low = max(start - reach.left, 0)
@@ -82,5 +137,5 @@ def _split(index: int, sequence: SpannedTokens, reach: Reach, size: int) -> Iter
         first_after = np.searchsorted(bounds, end)
         cuts = np.concatenate([[start], bounds[first_inside:first_after], [end]])
         content = SpannedTokens(tokens[low : end + reach.right], (cuts - low).astype(np.int32))
-        yield _Window(index, content, last_span_goes_on=bool(bounds[first_after] != end))
+        yield _Window(index, sequence, content, end < last, bool(bounds[first_after] != end))
         start = end

@@ -1,13 +1,13 @@
 """A bounded set of a call's earlier states: dense near its end, sparse near its start."""
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsBytes
 
 MOST_STATES = 16
 
 
 class Checkpoint(NamedTuple):
     utterances: int
-    state: bytes
+    state: SupportsBytes
     settled: int  # how many of those utterances no later word can move
 
 
@@ -31,13 +31,13 @@ class Checkpoints:
         while self.latest.utterances > utterances:
             self._kept.pop()
 
-    def add(self, utterances: int, state: bytes, settled: int) -> None:
+    def add(self, utterances: int, state: SupportsBytes, settled: int) -> None:
         self._kept.append(Checkpoint(utterances, state, settled))
         if len(self) > MOST_STATES:
-            del self._kept[min(range(1, len(self)), key=self._cost_without)]
-
-    def _cost_without(self, index: int) -> float:
-        """How many times more than it must a revision would then send again, at worst."""
-        before, after = self._kept[index - 1].utterances, self._kept[index + 1].utterances
-        end = self.latest.utterances
-        return (end - before) / (end - after + 1)
+            # How many times more than it must a revision would send again, at worst, without each.
+            read = [kept.utterances for kept in self._kept]
+            costs = [
+                (utterances - before) / (utterances - after + 1)
+                for before, after in zip(read, read[2:], strict=False)
+            ]
+            del self._kept[1 + costs.index(min(costs))]

@@ -1,10 +1,11 @@
 """What goes into a live step and comes out of it, and what a live call reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsBytes
 
 from utterly_runtime.calls.records import Utterance
+from utterly_runtime.calls.scores import CallPredictions
 from utterly_runtime.errors import UtterlyError
 
 SegmentId = str | int
@@ -14,33 +15,23 @@ class StartAgainError(UtterlyError):
     """A state was made by another model. The mend is to send the call again from an empty state."""
 
 
-@dataclass(frozen=True, slots=True)
-class RescoredUtterance:
-    index: int  # in the whole call
-    labels: tuple[str, ...]
-    scores: Mapping[str, float]
-    settled: bool  # no later word can move its scores
-
-
-@dataclass(frozen=True, slots=True)
-class StepResult:
+class StepResult(NamedTuple):
     """The call so far, with its new utterances and those that had not settled."""
 
     model: str
     causal: bool
-    tokens: int
-    labels: tuple[str, ...]
-    scores: Mapping[str, float]
-    utterances: tuple[RescoredUtterance, ...]
+    predicted: CallPredictions
+    first_index: int  # of those utterances, in the whole call
+    settled: int  # how many of the call's utterances no later word can move
 
 
 class StepRequest(NamedTuple):
-    state: bytes
+    state: SupportsBytes  # in process it is never written out
     utterances: Sequence[Utterance]
 
 
 class StepReply(NamedTuple):
-    state: bytes
+    state: SupportsBytes
     result: StepResult
 
 

@@ -4,10 +4,10 @@ Its owner calls `begin`, then answers each of `next_request` with `accept` or `r
 at any point: the next `begin` goes on from what has been accepted.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from utterly_runtime.calls.records import CallResult, Utterance, UtteranceResult
+from utterly_runtime.calls.scores import Labels, Predictions
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.amazon import Event, Turns
 from utterly_runtime.live.checkpoints import Checkpoints
@@ -29,13 +29,12 @@ _UTTERANCES_WITHOUT_A_STOP = 8
 _TRIES_A_STATE = 6
 _MOST_RESTARTS = 8
 
-_NOTHING_YET = StepResult("", False, 0, (), {}, ())
-
 
 class _Scored(NamedTuple):
     segment: Segment
-    labels: tuple[str, ...]
-    scores: Mapping[str, float]
+    labels: Labels
+    predictions: Predictions  # of the step that last scored it
+    row: int
 
 
 class Session:
@@ -43,10 +42,10 @@ class Session:
         self.transcript = Transcript()
         self._turns = Turns()
         self._checkpoints = Checkpoints()
-        self._latest = _NOTHING_YET
+        self._latest: StepResult | None = None
         self._scored: dict[SegmentId, _Scored] = {}
         self._unrevised = 0  # leading segments that this model has scored as they now read
-        self._reported: dict[SegmentId | None, tuple[str, ...]] = {}
+        self._reported: dict[SegmentId | None, Labels] = {}
         self._unreported: set[SegmentId] = set()
         self._restarts = self._refusals = 0
         self._most_utterances: int | None = None  # in a request, once a larger one was refused
@@ -88,18 +87,20 @@ class Session:
 
     def accept(self, request: StepRequest, reply: StepReply) -> None:
         result, self._refusals = reply.result, 0
-        if result.model != self._latest.model:
+        if self._latest and result.model != self._latest.model:
             self._unrevised = 0
-        for rescored in result.utterances:
+        predictions, segments = result.predicted.utterances, self.transcript.segments
+        for row, labels in enumerate(predictions.labels()):
+            index = result.first_index + row
             # Scored again in another window, a score on its threshold could round the other way.
-            if not (result.causal and rescored.index < self._unrevised):
-                segment = self.transcript.segments[rescored.index]
-                self._scored[segment.id] = _Scored(segment, rescored.labels, rescored.scores)
-                self._unreported.add(segment.id)
+            if not (result.causal and index < self._unrevised):
+                segment = segments[index]
+                self._scored[segment.id] = _Scored(segment, labels, predictions, row)
+                if labels != self._reported.get(segment.id, ()):
+                    self._unreported.add(segment.id)
         end = self._checkpoints.latest.utterances + len(request.utterances)
         self._latest, self._unrevised = result, max(self._unrevised, end)
-        unsettled = sum(not rescored.settled for rescored in result.utterances)
-        self._checkpoints.add(end, reply.state, end - unsettled)
+        self._checkpoints.add(end, reply.state, result.settled)
 
     def refuse(self, request: StepRequest, error: InputError | StartAgainError) -> None:
         """Finds another way to send it, or else raises the error."""
@@ -124,11 +125,16 @@ class Session:
         scored = [self._scored[id] for id in self._unreported]
         scored.sort(key=lambda s: s.segment.position)
         self._unreported.clear()
-        changes = [self._report(s.segment.id, s.labels) for s in scored]
-        changes.append(self._report(None, self._latest.labels))
-        return [change for change in changes if change.added or change.removed]
+        labelled: list[tuple[SegmentId | None, Labels]] = [(s.segment.id, s.labels) for s in scored]
+        if self._latest:
+            labelled.append((None, self._latest.predicted.call.labels()[0]))
+        return [
+            self._report(id, labels)
+            for id, labels in labelled
+            if set(labels) != set(self._reported.get(id, ()))
+        ]
 
-    def _report(self, id: SegmentId | None, labels: tuple[str, ...]) -> LabelChange:
+    def _report(self, id: SegmentId | None, labels: Labels) -> LabelChange:
         before, self._reported[id] = self._reported.get(id, ()), labels
         added = tuple(label for label in labels if label not in before)
         removed = tuple(label for label in before if label not in labels)
@@ -141,10 +147,12 @@ class Session:
         return [segment.id for segment in segments[: self._checkpoints.within(finals).settled]]
 
     def result(self) -> CallResult:
+        if self._latest is None:
+            return CallResult(None, 0, (), {}, ())
         scored = (self._scored[segment.id] for segment in self.transcript.segments)
         utterances = tuple(
-            UtteranceResult.of(segment.utterance, labels, scores)
-            for segment, labels, scores in scored
+            UtteranceResult.of(segment.utterance, labels, predictions.scores_of(row))
+            for segment, labels, predictions, row in scored
         )
-        latest = self._latest
-        return CallResult(None, latest.tokens, latest.labels, latest.scores, utterances)
+        tokens, call, _ = self._latest.predicted
+        return CallResult(None, tokens, call.labels()[0], call.scores_of(0), utterances)

@@ -17,11 +17,12 @@ import binascii
 import hashlib
 import struct
 import zlib
-from dataclasses import dataclass, field
+from operator import lt
+from typing import NamedTuple, SupportsBytes
 
 import numpy as np
 
-from utterly_runtime.arrays import Float32, Int32
+from utterly_runtime.arrays import Bool, Float32, Int32
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.votes import Tally
 from utterly_runtime.engine import Precision
@@ -32,58 +33,59 @@ _FORMAT = 1
 _CHECKSUM = struct.Struct("<I")
 _COUNTS = struct.Struct("<QQI")
 _FINGERPRINT_BYTES = 16
+_INT32, _FLOAT32, _FLOAT64 = np.dtype("<i4"), np.dtype("<f4"), np.dtype("<f8")
 
 _MOST_BYTES = 1 << 20  # of any model's state
 _MOST_TOKENS = 1 << 52  # JSON readers hold counts as doubles
 _LARGEST_FEATURE = 1e18  # so that a head's sum stays finite in float32
 
 
-@dataclass(frozen=True)
-class LiveState:
+class LiveState(NamedTuple):
     """A token is settled once its whole right reach has been heard. Only those are in a maximum."""
 
+    model: bytes  # the fingerprint
     tokens: int
     utterances: int
     tail: Int32  # the unsettled tokens, and their left reach
     unsettled_ends: Int32  # positions in `tail`
-    call_maxima: Float32  # [features]
-    open_maxima: Float32  # [features], of the first unsettled utterance
-    tally: Tally = field(default_factory=lambda: np.zeros(0))  # of every token, settled or not
+    maxima: Float32  # [2, features]: of the call, and of the first unsettled utterance
+    tally: Tally  # of every token, settled or not
+
+    def __bytes__(self) -> bytes:
+        content = b"".join(
+            [
+                self.model,
+                _COUNTS.pack(self.tokens, self.utterances, len(self.unsettled_ends)),
+                self.tail.astype(_INT32, copy=False).tobytes(),
+                self.unsettled_ends.astype(_INT32, copy=False).tobytes(),
+                self.maxima.astype(_FLOAT32, copy=False).tobytes(),
+                self.tally.astype(_FLOAT64, copy=False).tobytes(),
+            ]
+        )
+        return binascii.b2a_base64(_CHECKSUM.pack(zlib.crc32(content)) + content, newline=False)
 
 
 class StateFormat:
-    """Reads and writes the states of one model at one precision."""
+    """Reads the states of one model at one precision."""
 
     def __init__(
         self, architecture: Architecture, bundle: str, precision: Precision, voted_labels: int = 0
     ) -> None:
         self._voted_labels = voted_labels
-        self._architecture = architecture
+        self._vocabulary, self._features = architecture.vocabulary, architecture.features
         self._reach = architecture.reach
         identity = f"{_FORMAT} {bundle} {precision}".encode()
         self.fingerprint = hashlib.sha256(identity).digest()[:_FINGERPRINT_BYTES]
 
-    def write(self, state: LiveState) -> bytes:
-        content = b"".join(
-            [
-                self.fingerprint,
-                _COUNTS.pack(state.tokens, state.utterances, len(state.unsettled_ends)),
-                state.tail.astype("<i4").tobytes(),
-                state.unsettled_ends.astype("<i4").tobytes(),
-                state.call_maxima.astype("<f4").tobytes(),
-                state.open_maxima.astype("<f4").tobytes(),
-                state.tally.astype("<f8").tobytes(),
-            ]
-        )
-        return binascii.b2a_base64(_CHECKSUM.pack(zlib.crc32(content)) + content, newline=False)
-
-    def read(self, encoded: bytes) -> LiveState:
+    def read(self, state: SupportsBytes) -> LiveState:
         """Raises StartAgainError for another model's state, and InputError for any other fault."""
-        if not encoded:
+        if isinstance(state, LiveState) and state.model == self.fingerprint:
+            return state
+        if not (encoded := bytes(state)):
             # Features come out of a ReLU, so zero is the maximum of nothing.
-            nothing = np.zeros(self._architecture.features, np.float32)
-            empty = np.zeros(0, np.int32)
-            return LiveState(0, 0, empty, empty, nothing, nothing, np.zeros(self._voted_labels))
+            maxima, empty = np.zeros((2, self._features), np.float32), np.zeros(0, np.int32)
+            tally = np.zeros(self._voted_labels)
+            return LiveState(self.fingerprint, 0, 0, empty, empty, maxima, tally)
         content = _checked_content(encoded)
         if content[:_FINGERPRINT_BYTES] != self.fingerprint:
             raise StartAgainError(
@@ -98,12 +100,18 @@ class StateFormat:
         tokens, utterances, unsettled = _COUNTS.unpack_from(body)
         kept = min(tokens, sum(self._reach))
         maxima_at = _COUNTS.size + 4 * (kept + unsettled)
-        tally_at = maxima_at + 8 * self._architecture.features
+        tally_at = maxima_at + 8 * self._features
         _require(len(body) == tally_at + 8 * self._voted_labels, "its length is wrong")
-        integers = np.frombuffer(body[_COUNTS.size : maxima_at], "<i4")
-        whole, part = np.frombuffer(body[maxima_at:tally_at], "<f4").reshape(2, -1)
-        tally = np.frombuffer(body[tally_at:], "<f8")
-        return LiveState(tokens, utterances, integers[:kept], integers[kept:], whole, part, tally)
+        integers: Int32 = np.ndarray(kept + unsettled, _INT32, body, _COUNTS.size)
+        return LiveState(
+            self.fingerprint,
+            tokens,
+            utterances,
+            integers[:kept],
+            integers[kept:],
+            np.ndarray((2, self._features), _FLOAT32, body, maxima_at),
+            np.frombuffer(body[tally_at:], _FLOAT64),
+        )
 
     def _check(self, state: LiveState) -> None:
         tail, ends = state.tail, state.unsettled_ends
@@ -111,21 +119,24 @@ class StateFormat:
             max(len(ends), 1) <= state.utterances <= state.tokens <= _MOST_TOKENS,
             "its counts disagree",
         )
+        # Read as unsigned, a negative id is a huge one.
+        _require(_all(tail.view("<u4") < self._vocabulary), "a token is outside the vocabulary")
+        bounds = [max(len(tail) - self._reach.right, 0), *ends.tolist()]
         _require(
-            ((tail >= 0) & (tail < self._architecture.vocabulary)).all(),
-            "a token is outside the vocabulary",
-        )
-        bounds = np.concatenate([[max(len(tail) - self._reach.right, 0)], ends], dtype=np.int64)
-        _require(
-            bounds[-1] == len(tail) and (np.diff(bounds) > 0).all(),
+            bounds[-1] == len(tail) and all(map(lt, bounds, bounds[1:])),
             "its utterances do not tile its unsettled tokens",
         )
-        part, whole = state.open_maxima, state.call_maxima
+        whole, part = state.maxima[0], state.maxima[1]
         _require(
-            ((part >= 0) & (part <= whole) & (whole <= _LARGEST_FEATURE)).all(),
+            _all(part >= 0) and _all(part <= whole) and _all(whole <= _LARGEST_FEATURE),
             "a maximum is out of range",
         )
-        _require((np.abs(state.tally) <= _LARGEST_FEATURE).all(), "its tally is out of range")
+        _require(_all(abs(state.tally) <= _LARGEST_FEATURE), "its tally is out of range")
+
+
+def _all(holds: Bool) -> bool:
+    """`holds.all()`, in a third of the time."""
+    return np.count_nonzero(holds) == len(holds)
 
 
 def _checked_content(encoded: bytes) -> bytes:
@@ -140,7 +151,7 @@ def _checked_content(encoded: bytes) -> bytes:
     return content
 
 
-def _require(holds: bool | np.bool_, cause: str) -> None:
+def _require(holds: bool, cause: str) -> None:
     if not holds:
         raise _invalid(cause)
 

@@ -1,27 +1,34 @@
 """The `calls` model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from utterly_runtime import wire
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.calls.model import CallModel
+from utterly_runtime.calls.joined import JoinedUtterances
+from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.calls.records import Call
+from utterly_runtime.calls.scores import CallPredictions
 from utterly_runtime.serving.front import Front
-from utterly_runtime.serving.remote import RemoteEngine
+from utterly_runtime.serving.layout import Version
+from utterly_runtime.serving.metrics import Metrics
+from utterly_runtime.serving.remote import remote_model
+from utterly_runtime.wire import Outputs, Tensors
+from utterly_runtime.wire.calls import encode_call_result
+from utterly_runtime.wire.utterances import decode_utterances
 
-_Tokenized = tuple[Call, SpannedTokens]
 
+class CallsFront(Front[JoinedUtterances, SpannedTokens, CallPredictions]):
+    def open(self, version: Version, metrics: Metrics) -> None:
+        self._model = remote_model(CallKind(version.bundle), version.deployment, metrics)
 
-class CallsFront(Front[_Tokenized]):
-    def open(self, bundle: Bundle, engine: RemoteEngine) -> None:
-        self._model = CallModel.from_bundle(bundle, engine)
+    def read(self, tensors: Tensors) -> JoinedUtterances:
+        return decode_utterances(tensors)
 
-    def read(self, tensors: wire.Tensors) -> tuple[_Tokenized, int]:
-        call = wire.decode_call(tensors)
-        (tokenized,) = self._model.tokenizer.encode([call.utterances])
-        return (call, tokenized), len(tokenized.tokens)
+    def tokenize(self, items: Sequence[JoinedUtterances]) -> Iterator[tuple[SpannedTokens, int]]:
+        return ((call, len(call.tokens)) for call in self._model.tokenizer.encode_joined(items))
 
-    def answer(self, items: Sequence[_Tokenized]) -> list[wire.Tensors]:
-        calls, tokenized = zip(*items, strict=True)
-        return [wire.encode_call_result(result) for result in self._model.label(calls, tokenized)]
+    def answer(self, items: Iterable[SpannedTokens]) -> Iterable[CallPredictions]:
+        return self._model.predict(items)
+
+    def write(
+        self, item: JoinedUtterances, answer: CallPredictions, wanted: Sequence[str]
+    ) -> Outputs:
+        return encode_call_result(item, answer, wanted)

@@ -36,6 +36,7 @@ class EngineChoice:
 
     name: str
     threads: int | None
+    heads: bool = False  # whether a call network gives logits, and not only pooled features
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Graph:
     precision: Precision
     budget: Budget
     plugins: bool = False
+    heads: bool = False  # as in EngineChoice
 
 
 @dataclass(frozen=True)

@@ -7,44 +7,48 @@ thread instead: answering from one crashes the server (seen in 2.51).
 
 import json
 import socket
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import Any
 
-from utterly_runtime import wire
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.calls.model import CallModel
+from utterly_runtime.calls.joined import JoinedUtterances
+from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.packing import SpannedTokens
+from utterly_runtime.live.records import StepReply
 from utterly_runtime.live.state import LiveState
 from utterly_runtime.live.step import LiveScorer
 from utterly_runtime.serving import marks
 from utterly_runtime.serving.front import BusyError, Front, Received
-from utterly_runtime.serving.remote import RemoteEngine
+from utterly_runtime.serving.layout import Version
+from utterly_runtime.serving.metrics import Metrics
+from utterly_runtime.serving.remote import remote_model
+from utterly_runtime.wire import Outputs, Tensors
+from utterly_runtime.wire.calls import encode_step_reply
+from utterly_runtime.wire.utterances import decode_utterances
 
-_Update = tuple[LiveState, SpannedTokens]
+_Update = tuple[LiveState, JoinedUtterances]
+_Tokenized = tuple[LiveState, SpannedTokens]
 
 _SHORT_BYTES = 16_384  # of text, with a byte for each utterance: about 4,000 tokens
 
 
-class LiveFront(Front[_Update]):
+class LiveFront(Front[_Update, _Tokenized, StepReply]):
     def initialize(self, args: dict[str, str]) -> None:
         groups = json.loads(args["model_config"])["instance_group"]
         self._long_lanes = max(sum(group["count"] for group in groups) - 1, 1)
         super().initialize(args)
 
-    def open(self, bundle: Bundle, engine: RemoteEngine) -> None:
-        self._model = CallModel.from_bundle(bundle, engine)
+    def open(self, version: Version, metrics: Metrics) -> None:
+        self._model = remote_model(CallKind(version.bundle), version.deployment, metrics)
 
-    def execute(self, requests: list[Any]) -> list[Any]:
-        received = self._receive(requests)
-        long = [index for index, update in enumerate(received) if _is_long(update)]
+    def admit(self, received: list[Received]) -> AbstractContextManager[object]:
+        if not (long := [index for index, update in enumerate(received) if _is_long(update)]):
+            return nullcontext()
         readable = sum(not isinstance(update, Exception) for update in received)
-        lane = self._claim_lane() if long and len(long) == readable else None
+        lane = self._claim_lane() if len(long) == readable else None
         for index in long[1:] if lane else long:
             received[index] = BusyError("no room for a long update now: retry, or send it in parts")
-        with lane or nullcontext():
-            return self._respond(received)
+        return lane or nullcontext()
 
     def _claim_lane(self) -> socket.socket | None:
         lanes = (marks.claim(f"long-update/{lane}") for lane in range(self._long_lanes))
@@ -55,18 +59,24 @@ class LiveFront(Front[_Update]):
         # A state's fingerprint holds the precision, which only the loaded network knows.
         return LiveScorer(self._model)
 
-    def read(self, tensors: wire.Tensors) -> tuple[_Update, int]:
-        request = wire.decode_step(tensors)
-        state = self._scorer.read_state(request.state)
-        (tokenized,) = self._model.tokenizer.encode([request.utterances])
-        return (state, tokenized), len(tokenized.tokens)
+    def read(self, tensors: Tensors) -> _Update:
+        utterances = decode_utterances(tensors)
+        return self._scorer.read_state(tensors["state"][0]), utterances
 
-    def answer(self, items: Sequence[_Update]) -> list[wire.Tensors]:
-        states, tokenized = zip(*items, strict=True)
-        return [wire.encode_step_reply(reply) for reply in self._scorer.advance(states, tokenized)]
+    def tokenize(self, items: Sequence[_Update]) -> Iterator[tuple[_Tokenized, int]]:
+        tokenized = self._model.tokenizer.encode_joined([utterances for _, utterances in items])
+        for (state, _), new in zip(items, tokenized, strict=True):
+            yield (state, new), len(new.tokens)
+
+    def answer(self, items: Iterable[_Tokenized]) -> Iterable[StepReply]:
+        return self._scorer.advance(items)
+
+    def write(self, item: _Update, answer: StepReply, wanted: Sequence[str]) -> Outputs:
+        return encode_step_reply(answer, wanted)
 
 
 def _is_long(update: Received) -> bool:
     if isinstance(update, Exception):
         return False
-    return sum(map(len, update["text"])) + len(update["text"]) > _SHORT_BYTES
+    texts = update.tensors["text"]
+    return sum(map(len, texts)) + len(texts) > _SHORT_BYTES

@@ -2,9 +2,6 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Literal, get_args
 
 import triton_python_backend_utils as backend
@@ -20,7 +17,10 @@ class Metrics:
         # The server frees a series with the process that made it, so none is shared (server#8663).
         self._labels = {"model": model, "version": version, "worker": str(os.getpid())}
         self._families: list[Any] = []  # a series must not outlive its family
-        self._seconds: defaultdict[Stage, float] = defaultdict(float)
+        self._seconds = dict.fromkeys(get_args(Stage), 0.0)
+        self._stage: Stage = "read"
+        self._since = 0.0
+        self._accepted = 0
 
         tokens = self._family("utterly_tokens_total", "Tokens of the accepted requests")
         self._tokens = tokens.Metric(labels=self._labels)
@@ -32,7 +32,7 @@ class Metrics:
         self._refusals = self._series(refusals, "reason", get_args(Reason))
 
     def accepted(self, tokens: int) -> None:
-        self._tokens.increment(tokens)
+        self._accepted += tokens
 
     def ran(self, tokens: int) -> None:
         self._batch_tokens.observe(tokens)
@@ -40,21 +40,27 @@ class Metrics:
     def refused(self, reason: Reason) -> None:
         self._refusals[reason].increment(1)
 
-    @contextmanager
-    def stage(self, stage: Stage) -> Iterator[None]:
-        """Times a block, less the stages inside it."""
-        seconds = self._seconds
-        start = time.perf_counter() - sum(seconds.values())
-        try:
-            yield
-        finally:
-            seconds[stage] += time.perf_counter() - sum(seconds.values()) - start
+    def begin(self) -> None:
+        """From here to `end`, every moment counts for one stage or another."""
+        self._stage, self._since = "read", time.perf_counter()
 
-    def publish(self) -> None:
-        """Each update is a round trip to the server, so times are sent once for a batch."""
+    def enter(self, stage: Stage) -> Stage:
+        """Gives the stage that it leaves."""
+        left, now = self._stage, time.perf_counter()
+        self._seconds[left] += now - self._since
+        self._stage, self._since = stage, now
+        return left
+
+    def end(self) -> None:
+        """Each update is a round trip to the server, so they are sent once for a batch."""
+        if self._accepted:
+            self._tokens.increment(self._accepted)
+            self._accepted = 0
+        self.enter("write")
         for stage, seconds in self._seconds.items():
-            self._stages[stage].increment(max(seconds, 0))
-        self._seconds.clear()
+            self._stages[stage].increment(seconds)
+            self._seconds[stage] = 0.0
+        self.enter("write")  # the sending goes out with the next batch
 
     def close(self) -> None:
         """Left to the interpreter's exit, the series crash the process (server#8662)."""

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 import triton_python_backend_utils as backend
 
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.engine import Budget, Precision
-from utterly_runtime.serving import kinds
+from utterly_runtime.arrays import Arrays
+from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
+from utterly_runtime.kinds import kind_of
+from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.serving.layout import Version
 
 ENGINE = "engine"  # the output that holds EngineFacts
@@ -34,7 +35,9 @@ def version_of(args: dict[str, str]) -> Version:
 class EngineNetwork(ABC):
     @staticmethod
     @abstractmethod
-    def open_engine(bundle: Bundle, name: str, *, device: str | None, threads: int | None) -> Any:
+    def open_engine(
+        kind: ModelKind[Batch, Output, Model], name: str, *, device: str | None, threads: int | None
+    ) -> Engine[Batch, Output]:
         """Given by `model.py`: the runtime may not import the torch engine."""
 
     def initialize(self, args: dict[str, str]) -> None:
@@ -45,22 +48,21 @@ class EngineNetwork(ABC):
         device = f"cuda:{args['model_instance_device_id']}" if on_gpu else "cpu"
         if choice.name == "auto" and not find_spec("torch"):
             device = "cpu"
-        self._engine = self.open_engine(
-            version.bundle, choice.name, device=device, threads=choice.threads
-        )
-        self._batch_type = kinds.BATCH_TYPES[version.deployment.kind]
+        kind = kind_of(version.bundle)
+        self._engine = self.open_engine(kind, choice.name, device=device, threads=choice.threads)
+        self._binding = kind.engine_binding(choice)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return [self._respond(request) for request in requests]
 
     def _respond(self, request: Any) -> Any:
-        batch = self._batch_type(**{t.name(): t.as_numpy() for t in request.inputs()})
-        outputs = dict(kinds.output_arrays(self._engine(batch)))
+        inputs = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+        outputs = dict(self._binding.answer(self._engine, inputs))
         if ENGINE in request.requested_output_names():
             facts = EngineFacts(self._engine.precision, self._engine.budget)
             outputs[ENGINE] = np.array([msgspec.json.encode(facts)], object)
         return backend.InferenceResponse(tensors_of(outputs))
 
 
-def tensors_of(arrays: kinds.Arrays) -> list[Any]:
+def tensors_of(arrays: Arrays) -> list[Any]:
     return [backend.Tensor(name, np.ascontiguousarray(array)) for name, array in arrays.items()]

@@ -1,17 +1,18 @@
 """The engine of a front model: its own version's network, in the same Triton Server."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import msgspec
 import numpy as np
 import triton_python_backend_utils as backend
 
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.arrays import Arrays
+from utterly_runtime.engine import Batch, Budget, Output, Precision
 from utterly_runtime.errors import UtterlyError
-from utterly_runtime.serving import kinds
-from utterly_runtime.serving.layout import Version
+from utterly_runtime.graph_engine import BoundEngine, Feed
+from utterly_runtime.model_kind import Model, ModelKind
+from utterly_runtime.serving.layout import Deployment
 from utterly_runtime.serving.metrics import Metrics
 from utterly_runtime.serving.network import ENGINE, EngineFacts, tensors_of
 
@@ -20,17 +21,22 @@ class NetworkError(UtterlyError):
     """The network did not answer, as when the server is stopping. Another replica may."""
 
 
-class RemoteEngine:
-    """A `CallEngine` or a `TicketEngine`, by the version's kind."""
+def remote_model(
+    kind: ModelKind[Batch, Output, Model], deployment: Deployment, metrics: Metrics
+) -> Model:
+    return kind.model(_RemoteEngine(kind, deployment, metrics))
 
-    def __init__(self, version: Version, metrics: Metrics) -> None:
-        self._version = version
-        self._network = version.deployment.network
+
+class _RemoteEngine(BoundEngine[Batch, Output]):
+    def __init__(
+        self, kind: ModelKind[Batch, Output, Model], deployment: Deployment, metrics: Metrics
+    ) -> None:
+        super().__init__(kind.served_binding(deployment))
+        self._sample = kind.sample_batch()
+        self._graph, self._network = deployment.graph, deployment.network
+        self._outputs = self._binding.output_names
         self._metrics = metrics
-        self._run: Callable[[Any], Any] = self._run_packed
-        if graph := version.deployment.graph:
-            outputs = [spec.name for spec in kinds.signature(version.bundle, graph).outputs]
-            self._run = kinds.graph_engine(partial(self._infer, outputs), version.bundle, graph)
+        self._memory = backend.PreferredMemory(backend.TRITONSERVER_MEMORY_CPU, 0)
 
     @property
     def budget(self) -> Budget:
@@ -40,29 +46,34 @@ class RemoteEngine:
     def precision(self) -> Precision:
         return self._facts.precision
 
-    def __call__(self, batch: kinds.Batch, /) -> Any:
-        self._metrics.ran(kinds.tokens_in(batch))
-        with self._metrics.stage("network"):
-            return self._run(batch)
-
     @cached_property
     def _facts(self) -> EngineFacts:
         # Asked at the first request: a model cannot call another while the server is starting.
-        if graph := self._version.deployment.graph:
-            return EngineFacts(graph.precision, graph.budget)
-        answer = self._infer([ENGINE], vars(kinds.sample_batch(self._version.bundle)))
+        if self._graph:
+            return EngineFacts(self._graph.precision, self._graph.budget)
+        answer = self._wait(lambda: self._infer([ENGINE], self._binding.feed(self._sample).inputs))
         return msgspec.json.decode(answer[ENGINE][0], type=EngineFacts)
 
-    def _run_packed(self, batch: kinds.Batch) -> Any:
-        names = kinds.OUTPUT_NAMES[self._version.deployment.kind]
-        return kinds.output_from(self._infer(names, vars(batch)))
+    def _feed(self, batch: Batch) -> Feed[Output]:
+        self._metrics.ran(int(batch.offsets[-1]))
+        return super()._feed(batch)
 
-    def _infer(self, outputs: Sequence[str], inputs: kinds.Arrays) -> kinds.Arrays:
+    def _wait(self, outputs: Callable[[], Arrays]) -> Arrays:
+        left = self._metrics.enter("network")
+        try:
+            return outputs()
+        finally:
+            self._metrics.enter(left)
+
+    def _run(self, inputs: Arrays) -> Arrays:
+        return self._infer(self._outputs, inputs)
+
+    def _infer(self, outputs: Sequence[str], inputs: Arrays) -> Arrays:
         response = backend.InferenceRequest(
             model_name=self._network,
             inputs=tensors_of(inputs),
             requested_output_names=list(outputs),
-            preferred_memory=backend.PreferredMemory(backend.TRITONSERVER_MEMORY_CPU, 0),
+            preferred_memory=self._memory,
         ).exec()
         if response.has_error():
             cause = response.error().message().partition("\n")[0]

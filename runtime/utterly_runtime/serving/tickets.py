@@ -1,21 +1,31 @@
 """The `tickets` model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from utterly_runtime import wire
-from utterly_runtime.bundle import Bundle
 from utterly_runtime.serving.front import Front
-from utterly_runtime.serving.remote import RemoteEngine
-from utterly_runtime.tickets.model import PreparedTicket, TicketModel
+from utterly_runtime.serving.layout import Version
+from utterly_runtime.serving.metrics import Metrics
+from utterly_runtime.serving.remote import remote_model
+from utterly_runtime.tickets.kind import TicketKind
+from utterly_runtime.tickets.model import PreparedTicket
+from utterly_runtime.tickets.records import TicketResult
+from utterly_runtime.wire import Outputs, Tensors
+from utterly_runtime.wire.tickets import decode_ticket, encode_ticket_result
 
 
-class TicketsFront(Front[PreparedTicket]):
-    def open(self, bundle: Bundle, engine: RemoteEngine) -> None:
-        self._model = TicketModel.from_bundle(bundle, engine)
+class TicketsFront(Front[PreparedTicket, PreparedTicket, TicketResult]):
+    def open(self, version: Version, metrics: Metrics) -> None:
+        self._model = remote_model(TicketKind(version.bundle), version.deployment, metrics)
 
-    def read(self, tensors: wire.Tensors) -> tuple[PreparedTicket, int]:
-        (ticket,) = self._model.prepare([wire.decode_ticket(tensors)])
-        return ticket, len(ticket.words)
+    def read(self, tensors: Tensors) -> PreparedTicket:
+        (ticket,) = self._model.prepare([decode_ticket(tensors)])
+        return ticket
 
-    def answer(self, items: Sequence[PreparedTicket]) -> list[wire.Tensors]:
-        return [wire.encode_ticket_result(result) for result in self._model.answer(items)]
+    def tokenize(self, items: Sequence[PreparedTicket]) -> Iterator[tuple[PreparedTicket, int]]:
+        return ((ticket, len(ticket.words)) for ticket in items)
+
+    def answer(self, items: Iterable[PreparedTicket]) -> Iterable[TicketResult]:
+        return self._model.answer(list(items))
+
+    def write(self, item: PreparedTicket, answer: TicketResult, wanted: Sequence[str]) -> Outputs:
+        return encode_ticket_result(answer)

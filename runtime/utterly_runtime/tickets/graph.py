@@ -1,28 +1,21 @@
-"""The exported ticket graph's tensors, and the engine that feeds them.
+"""The exported ticket graph's tensors, and how a batch fills them.
 
 The LSTM wants a grid of [step, sequence] and the pooling wants the packed stream. The host works
 out both maps, so the graph needs only Gather.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from utterly_runtime.arrays import Int32
-from utterly_runtime.engine import Budget, Precision, RunGraph, Signature, TensorSpec
+from utterly_runtime.arrays import Arrays, Int32
+from utterly_runtime.engine import Budget
 from utterly_runtime.errors import InputError
+from utterly_runtime.graph_engine import Feed, GraphBinding, Signature, TensorSpec
 from utterly_runtime.tickets.architecture import Architecture
-from utterly_runtime.tickets.packing import (
-    CPU_BUDGET,
-    GPU_BUDGET,
-    PART_WORDS,
-    PackedTickets,
-    TicketOutput,
-)
-
-__all__ = ["CPU_BUDGET", "GPU_BUDGET", "GraphEngine", "signature"]
+from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketOutput
+from utterly_runtime.tickets.plugin_graph import bucketed
 
 _USUAL_SEQUENCES = 8
 _USUAL_WORDS = 64
@@ -58,23 +51,28 @@ def signature(architecture: Architecture, budget: Budget) -> Signature:
 
 
 @dataclass(frozen=True)
-class GraphEngine:
-    run: RunGraph
+class TicketGraph(GraphBinding[PackedTickets, TicketOutput]):
     architecture: Architecture
     budget: Budget
-    precision: Precision
+    plugins: bool = False
 
-    def __call__(self, batch: PackedTickets, /) -> TicketOutput:
-        inputs: dict[str, NDArray[Any]] = {
-            name: getattr(batch, name) for name in self.architecture.feature_branches
-        }
+    @property
+    def signature(self) -> Signature:
+        return signature(self.architecture, self.budget)
+
+    def feed(self, batch: PackedTickets) -> Feed[TicketOutput]:
+        inputs: Arrays = {name: getattr(batch, name) for name in self.architecture.feature_branches}
         if self.architecture.embedding:
-            inputs |= {"vectors": batch.vectors, **_layout(batch.offsets)}
-        outputs = self.run(inputs)
-        return TicketOutput(
-            np.array(outputs["logits"], np.float32),
-            np.array(outputs.get("attention", ()), np.float32),
-        )
+            inputs = {**inputs, "vectors": batch.vectors, **_layout(batch.offsets)}
+            if self.plugins:
+                inputs = bucketed(inputs, self.budget)
+
+        def read(outputs: Arrays) -> TicketOutput:
+            attention = outputs.get("attention", np.zeros(0, np.float32))
+            tickets, words = len(batch.offsets) - 1, batch.offsets[-1]
+            return TicketOutput(outputs["logits"][:tickets], attention[:words])
+
+        return Feed(inputs, read)
 
 
 def _layout(offsets: Int32) -> dict[str, Int32]:

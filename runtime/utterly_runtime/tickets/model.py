@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from utterly_runtime.arrays import Float32, offsets_of
-from utterly_runtime.bundle import Bundle
 from utterly_runtime.engine import Budget
 from utterly_runtime.tickets.features import FeatureEncoder
-from utterly_runtime.tickets.hashing import Spelling, plain, spelling_for
+from utterly_runtime.tickets.hashing import Spelling, plain
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketEngine
 from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, Topic, as_tickets
 from utterly_runtime.tickets.settings import TicketSettings
@@ -47,14 +46,6 @@ class TicketModel:
     vectors: WordVectors | None  # None: the model reads no text
     encoder: FeatureEncoder
     engine: TicketEngine
-
-    @classmethod
-    def from_bundle(cls, bundle: Bundle, engine: TicketEngine) -> "TicketModel":
-        settings = bundle.settings("tickets", TicketSettings)
-        spell = spelling_for(settings.key_check)
-        reads_text = settings.architecture.embedding > 0
-        vectors = WordVectors.from_bundle(bundle, settings.subwords) if reads_text else None
-        return cls(settings, spell, vectors, FeatureEncoder(settings.features, spell), engine)
 
     def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""
@@ -99,16 +90,16 @@ class TicketModel:
             for index, ticket in enumerate(tickets)
             for start in range(0, len(ticket.words) or 1, PART_WORDS)
         ]
-        for batch in _batches(parts, self.engine.budget):
-            packed = self._pack(tickets, batch)
-            output = self.engine(packed)
-            for (size, index, start), row, offset in zip(
-                batch, output.logits, packed.offsets[:-1].tolist(), strict=True
-            ):
+        batches = list(_batches(parts, self.engine.budget))
+        outputs = self.engine.run_all(self._pack(tickets, batch) for batch in batches)
+        for batch, output in zip(batches, outputs, strict=True):
+            offset = 0
+            for (size, index, start), row in zip(batch, output.logits, strict=True):
                 share = size / len(attention[index]) if size else 1.0
                 logits[index] += share * row
                 weights = output.attention[offset : offset + size]
                 attention[index][start : start + size] = share * weights
+                offset += size
         return logits, attention
 
     def _pack(self, tickets: Sequence[PreparedTicket], parts: Sequence[_Part]) -> PackedTickets:

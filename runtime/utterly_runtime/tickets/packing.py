@@ -1,10 +1,10 @@
 """The ticket engines' contract: packed word vectors and features in, logits and attention out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from utterly_runtime.arrays import Float32, Int32
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.engine import Budget, Engine
 
 # The longest sequence that an engine is given. A longer ticket is read in parts.
 PART_WORDS = 512
@@ -29,12 +29,4 @@ class TicketOutput(NamedTuple):
     attention: Float32  # [T]; each sequence's sums to 1
 
 
-class TicketEngine(Protocol):
-    @property
-    def budget(self) -> Budget: ...
-
-    @property
-    def precision(self) -> Precision: ...
-
-    def __call__(self, batch: PackedTickets, /) -> TicketOutput:
-        """The arrays are the caller's to keep."""
+TicketEngine = Engine[PackedTickets, TicketOutput]

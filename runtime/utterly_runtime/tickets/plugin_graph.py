@@ -1,40 +1,31 @@
 """Pads the ticket graph's inputs to buckets, for when its pooling is a plugin."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from utterly_runtime.arrays import Arrays
 from utterly_runtime.buckets import bucket
-from utterly_runtime.engine import Budget, RunGraph
+from utterly_runtime.engine import Budget
 from utterly_runtime.tickets.packing import PART_WORDS
 
-Arrays = Mapping[str, NDArray[Any]]
 
-
-def bucketed(run: RunGraph, budget: Budget) -> RunGraph:
+def bucketed(inputs: Arrays, budget: Budget) -> Arrays:
     """The added tickets are empty, and the added words lie past the last offset."""
-
-    def run_bucket(inputs: Arrays) -> Arrays:
-        if "grid" not in inputs:  # a model that reads no text has no plugin
-            return run(inputs)
-        (steps, tickets), words = inputs["grid"].shape, len(inputs["cells"])
-        more_steps = bucket(steps, PART_WORDS) - steps
-        more_tickets = bucket(tickets, budget.sequences) - tickets
-        more_words = bucket(words, budget.tokens) - words
-        padded = {
-            name: _longer(array, more_words if name in ("vectors", "cells") else more_tickets)
-            for name, array in inputs.items()
-            if name != "grid"
-        }
-        padded["grid"] = np.pad(inputs["grid"], [(0, more_steps), (0, more_tickets)])
-        # A cell's place in the flattened grid moves as the rows widen.
-        padded["cells"] += padded["cells"] // tickets * more_tickets
-        outputs = run(padded)
-        return {"logits": outputs["logits"][:tickets], "attention": outputs["attention"][:words]}
-
-    return run_bucket
+    (steps, tickets), words = inputs["grid"].shape, len(inputs["cells"])
+    more_steps = bucket(steps, PART_WORDS) - steps
+    more_tickets = bucket(tickets, budget.sequences) - tickets
+    more_words = bucket(words, budget.tokens) - words
+    padded = {
+        name: _longer(array, more_words if name in ("vectors", "cells") else more_tickets)
+        for name, array in inputs.items()
+        if name != "grid"
+    }
+    padded["grid"] = np.pad(inputs["grid"], [(0, more_steps), (0, more_tickets)])
+    # A cell's place in the flattened grid moves as the rows widen.
+    padded["cells"] += padded["cells"] // tickets * more_tickets
+    return padded
 
 
 def _longer(array: NDArray[Any], rows: int) -> NDArray[Any]:

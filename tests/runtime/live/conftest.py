@@ -3,8 +3,7 @@ from functools import cache
 import pytest
 
 from tests.bundles import random_call_bundle
-from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.onnx_engine import onnx_engine
+from utterly_runtime.calls.kind import CallKind
 
 
 @pytest.fixture(scope="session")
@@ -14,8 +13,8 @@ def model_of(tmp_path_factory):
     @cache
     def build(precision="fp32", **options):
         path = tmp_path_factory.mktemp("bundle")
-        bundle = random_call_bundle(path, int8=precision == "int8", **options)
-        return CallModel.from_bundle(bundle, onnx_engine(bundle, precision, threads=1))
+        kind = CallKind(random_call_bundle(path, int8=precision == "int8", **options))
+        return kind.model(kind.onnx_engine(precision, threads=1))
 
     return build
 

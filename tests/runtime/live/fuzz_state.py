@@ -5,7 +5,6 @@ python -m tests.runtime.live.fuzz_state CORPUS_FOLDER -max_total_time=60
 
 import base64
 import inspect
-import math
 import sys
 import tempfile
 import warnings
@@ -13,8 +12,7 @@ import zlib
 from pathlib import Path
 
 from tests.bundles import random_call_bundle, random_calls
-from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.onnx_engine import onnx_engine
+from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.errors import InputError
 from utterly_runtime.live import state, step
 from utterly_runtime.live.records import StartAgainError, StepRequest
@@ -32,7 +30,8 @@ def unseal(encoded):
 
 
 def real_states(scorer):
-    return [scorer.step(StepRequest(b"", UTTERANCES[:count])).state for count in (1, 2, 5, 12)]
+    replies = (scorer.step(StepRequest(b"", UTTERANCES[:count])) for count in (1, 2, 5, 12))
+    return [bytes(reply.state) for reply in replies]
 
 
 def outcome(scorer, encoded):
@@ -43,11 +42,11 @@ def outcome(scorer, encoded):
         return type(error)
     with warnings.catch_warnings(action="error"):
         reply = scorer.step(StepRequest(encoded, UTTERANCES[:1]))
-    for scored in (reply.result, *reply.result.utterances):
-        assert all(math.isfinite(score) and 0 <= score <= 1 for score in scored.scores.values())
-    assert reply.result.utterances[0].index >= 0
-    if reply.result.tokens <= 2**52:
-        scorer.read_state(reply.state)
+    tokens, *levels = reply.result.predicted
+    assert all(((level.scores >= 0) & (level.scores <= 1)).all() for level in levels)
+    assert reply.result.first_index >= 0
+    if tokens <= 2**52:
+        scorer.read_state(bytes(reply.state))
     return None
 
 
@@ -77,8 +76,8 @@ def main():
 
 def _scorer(causal):
     with tempfile.TemporaryDirectory() as scratch:
-        bundle = random_call_bundle(scratch, causal=causal)
-        model = CallModel.from_bundle(bundle, onnx_engine(bundle, "fp32", threads=1))
+        kind = CallKind(random_call_bundle(scratch, causal=causal))
+        model = kind.model(kind.onnx_engine("fp32", threads=1))
     return step.LiveScorer(model)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from perf.live.recogniser import messy_updates
 from tests.bundles import random_calls
+from tests.engines import Watched
 from tests.runtime.live.checks import Listener, assert_same_result, final
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
@@ -211,13 +212,12 @@ def test_starting_again_is_bounded(model):
 def test_a_causal_models_earlier_scores_never_move_even_by_rounding(model_of):
     model, noise = model_of(causal=True), random.Random(0)
 
-    class Rounding:
-        budget, precision = model.engine.budget, "fp16"
-
+    class Rounding(Watched):
         def __call__(self, batch):
-            return model.engine(batch) * (1 + 1e-3 * noise.random())
+            output = model.engine(batch)
+            return output._replace(features=output.features * (1 + 1e-3 * noise.random()))
 
-    live, _ = played(link := Link(replace(model, engine=Rounding())), CALL.utterances)
+    live, _ = played(link := Link(replace(model, engine=Rounding(model.engine))), CALL.utterances)
     resent = 0
     for index in range(39, 0, -7):
         before = live.result().to_dict()["utterances"]

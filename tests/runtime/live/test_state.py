@@ -1,7 +1,6 @@
 import base64
 import random
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,40 +15,43 @@ from utterly_runtime.live.step import LiveScorer
 SMALL = PRESETS["small"]
 FORMAT = StateFormat(SMALL, "a bundle", "fp32")
 STATE = LiveState(
+    model=FORMAT.fingerprint,
     tokens=1_000,
     utterances=60,
     tail=np.arange(300, dtype=np.int32),
     unsettled_ends=np.array([160, 200, 300], np.int32),
-    call_maxima=np.full(768, 2, np.float32),
-    open_maxima=np.full(768, 1, np.float32),
+    maxima=np.float32([[2], [1]]).repeat(768, axis=1),
+    tally=np.zeros(0),
 )
 
 
 def test_a_state_reads_back_as_written():
-    read = FORMAT.read(FORMAT.write(STATE))
-    for field, value in vars(STATE).items():
+    read = FORMAT.read(bytes(STATE))
+    for field, value in STATE._asdict().items():
         np.testing.assert_array_equal(getattr(read, field), value)
 
 
 def test_a_tally_reads_back_exactly_and_a_forged_one_is_refused():
     states = StateFormat(SMALL, "a bundle", "fp32", voted_labels=2)
-    written = states.write(replace(STATE, tally=np.array([1e9 + 0.1, -3])))
+    written = bytes(STATE._replace(tally=np.array([1e9 + 0.1, -3])))
     assert states.read(written).tally.tolist() == [1e9 + 0.1, -3]
     for tally, cause in (([0, np.nan], "tally"), ([-1e300, 0], "tally"), ([0], "length")):
         with pytest.raises(InputError, match=cause):
-            states.read(states.write(replace(STATE, tally=np.array(tally))))
+            states.read(bytes(STATE._replace(tally=np.array(tally))))
 
 
 @pytest.mark.parametrize(("preset", "size"), [("small", 10_648), ("large", 25_260)])
 def test_the_largest_state_is_under_32_kb(preset, size):
     architecture = PRESETS[preset]
     left, right = architecture.reach
-    maxima = np.ones(architecture.features, np.float32)
+    maxima, tail = np.ones((2, architecture.features), np.float32), np.zeros(left + right)
     one_token_utterances = np.arange(left + 1, left + right + 1)
-    state = LiveState(2**40, 2**40, np.zeros(left + right), one_token_utterances, maxima, maxima)
     states = StateFormat(architecture, "a bundle", "fp32")
-    assert len(states.write(state)) == size < 32_000
-    assert states.read(states.write(state)).tokens == 2**40
+    state = LiveState(
+        states.fingerprint, 2**40, 2**40, tail, one_token_utterances, maxima, np.zeros(0)
+    )
+    assert len(bytes(state)) == size < 32_000
+    assert states.read(bytes(state)).tokens == 2**40
 
 
 @pytest.mark.parametrize(
@@ -60,15 +62,16 @@ def test_the_largest_state_is_under_32_kb(preset, size):
         StateFormat(PRESETS["tiny"], "another bundle", "fp32"),
     ],
 )
-def test_another_models_state_means_start_again(other):
+@pytest.mark.parametrize("form", [bytes, lambda state: state], ids=["bytes", "in process"])
+def test_another_models_state_means_start_again(other, form):
     with pytest.raises(StartAgainError, match=r"^start again") as caught:
-        other.read(FORMAT.write(STATE))
+        other.read(form(STATE))
     assert not isinstance(caught.value, InputError)
 
 
-def _with(array, value):
+def _with(array, value, at=-1):
     changed = array.copy()
-    changed[-1] = value
+    changed[at] = value
     return changed
 
 
@@ -86,24 +89,24 @@ def _with(array, value):
         ({"unsettled_ends": np.array([200, 200, 300])}, "tile"),
         ({"unsettled_ends": np.array([200, 301])}, "tile"),
         ({"unsettled_ends": np.array([2**31 - 1, -(2**31), -1, 300])}, "tile"),  # rises, in int32
-        ({"call_maxima": _with(STATE.call_maxima, np.nan)}, "maximum"),
-        ({"call_maxima": _with(STATE.call_maxima, 3e38)}, "maximum"),
-        ({"open_maxima": _with(STATE.open_maxima, -1)}, "maximum"),
-        ({"open_maxima": _with(STATE.open_maxima, 3)}, "maximum"),
-        ({"open_maxima": STATE.open_maxima[1:]}, "length"),
+        ({"maxima": _with(STATE.maxima, np.nan, (0, -1))}, "maximum"),
+        ({"maxima": _with(STATE.maxima, 3e38, (0, -1))}, "maximum"),
+        ({"maxima": _with(STATE.maxima, -1, (1, -1))}, "maximum"),
+        ({"maxima": _with(STATE.maxima, 3, (1, -1))}, "maximum"),
+        ({"maxima": STATE.maxima.ravel()[1:]}, "length"),
     ],
 )
 def test_a_forged_state_is_refused(fields, cause):
     with pytest.raises(InputError, match=f"not a valid state: .*{cause}"):
-        FORMAT.read(FORMAT.write(replace(STATE, **fields)))
+        FORMAT.read(bytes(STATE._replace(**fields)))
 
 
 @pytest.mark.parametrize(
     ("encoded", "cause"),
     [
         (b"\x80\x04pickle.", "base64"),
-        (FORMAT.write(STATE) + b"\n", "base64"),
-        (FORMAT.write(STATE)[:-4], "checksum"),
+        (bytes(STATE) + b"\n", "base64"),
+        (bytes(STATE)[:-4], "checksum"),
         (b"AAAA", "short"),
         (seal(FORMAT.fingerprint), "short"),
         (b"A" * 2**21, "long"),

@@ -1,9 +1,11 @@
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from tests.bundles import ARCHITECTURE, random_calls
+from tests.engines import Watched
 from tests.runtime.live.checks import assert_same_scores
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.engine import Budget
@@ -30,36 +32,28 @@ MODELS = {
 }
 
 
-class Watched:
-    """An engine that notes the batches that it runs."""
-
-    def __init__(self, engine, budget=None):
-        self.engine, self.precision, self.budget = engine, engine.precision, budget or engine.budget
-        self.batches = []
-
-    def __call__(self, batch):
-        self.batches.append(batch)
-        return self.engine(batch)
+def rows_of(predictions):
+    pairs = zip(predictions.labels(), predictions.dicts(), strict=True)
+    return [SimpleNamespace(labels=labels, scores=scores) for labels, scores in pairs]
 
 
 def check_every_step(model, utterances, scorer=None):
     scorer, rng = scorer or LiveScorer(model), random.Random(0)
     ends = next(model.tokenizer.encode([utterances])).bounds[1:]
-    state, count, latest = b"", 0, {}
+    state, count, settled, latest = b"", 0, 0, []
     while new := utterances[count : count + rng.choice([1, 1, 1, 3])]:
-        state, result = scorer.step(StepRequest(state, new))
+        state, result = scorer.step(StepRequest(rng.choice([state, bytes(state)]), new))
         count += len(new)
-        unsettled = [i for i in range(count) if i not in latest or not latest[i].settled]
-        assert [utterance.index for utterance in result.utterances] == unsettled
-        latest |= {utterance.index: utterance for utterance in result.utterances}
+        assert result.first_index == settled
+        latest[settled:], settled = rows_of(result.predicted.utterances), result.settled
 
         (whole,) = model.analyze([Call(utterances[:count])])
-        assert result.tokens == whole.tokens
-        assert_same_scores(result, whole)
-        for index, expected in enumerate(whole.utterances):
-            assert_same_scores(latest[index], expected)
-            heard_since = whole.tokens - ends[index]
-            assert latest[index].settled == (heard_since >= model.settings.architecture.reach.right)
+        assert result.predicted.tokens == whole.tokens
+        assert_same_scores(*rows_of(result.predicted.call), whole)
+        for pair in zip(latest, whole.utterances, strict=True):
+            assert_same_scores(*pair)
+        heard_since = whole.tokens - ends[:count]
+        assert settled == sum(heard_since >= model.settings.architecture.reach.right)
 
 
 @pytest.mark.parametrize("options", MODELS.values(), ids=MODELS)
@@ -85,17 +79,16 @@ def test_updates_of_many_calls_share_a_batch(model):
     alone = [scorer.step(request) for request in requests]
     engine.batches.clear()
 
-    together = scorer.advance(
-        [scorer.read_state(request.state) for request in requests],
-        list(model.tokenizer.encode(request.utterances for request in requests)),
-    )
+    states = [scorer.read_state(request.state) for request in requests]
+    tokenized = model.tokenizer.encode(request.utterances for request in requests)
+    together = list(scorer.advance(zip(states, tokenized, strict=True)))
 
     assert len(engine.batches) == 1
     for (_, got), (_, expected) in zip(together, alone, strict=True):
-        assert_same_scores(got, expected)
-        for pair in zip(got.utterances, expected.utterances, strict=True):
-            assert pair[0].index == pair[1].index
-            assert_same_scores(*pair)
+        assert (got.first_index, got.settled) == (expected.first_index, expected.settled)
+        for levels in zip(got.predicted[1:], expected.predicted[1:], strict=True):
+            for pair in zip(*map(rows_of, levels), strict=True):
+                assert_same_scores(*pair)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -107,7 +100,7 @@ def test_neither_the_work_nor_the_state_grows_with_the_call(model_of, causal):
     for earlier in (USUAL, USUAL * 200, (replace(MONOLOGUE, text=MONOLOGUE.text * 200), *USUAL)):
         state = scorer.step(StepRequest(b"", earlier)).state
         reply = scorer.step(StepRequest(state, [SILENCE]))
-        sizes.add((len(reply.state), len(engine.batches[-1].tokens)))
+        sizes.add((len(bytes(reply.state)), len(engine.batches[-1].tokens)))
     assert len(sizes) == 1
     assert sizes.pop()[1] == sum(model.settings.architecture.reach) + 1
 

@@ -1,0 +1,35 @@
+"""Tokens in, predictions out: what whole calls, live calls and the server's fronts all run on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from utterly_runtime.calls.heads import Heads
+from utterly_runtime.calls.packing import CallEngine, SpannedTokens
+from utterly_runtime.calls.scores import CallPredictions
+from utterly_runtime.calls.settings import CallSettings
+from utterly_runtime.calls.tokenizer import CallTokenizer
+from utterly_runtime.calls.windows import call_logits
+
+
+@dataclass(frozen=True)
+class CallPredictor:
+    settings: CallSettings
+    tokenizer: CallTokenizer
+    engine: CallEngine
+    heads: Heads
+    fingerprint: str  # of the bundle
+
+    def predict(self, calls: Iterable[SpannedTokens]) -> Iterator[CallPredictions]:
+        """In order. `calls` is drawn from while the network runs."""
+        heads, reach = self.heads, self.settings.architecture.reach
+        for sequences, of_calls, of_utterances in call_logits(self.engine, heads, calls, reach):
+            lengths = [len(sequence.tokens) for sequence in sequences]
+            tallies = [heads.votes.tally(sequence.tokens) for sequence in sequences]
+            whole = heads.predict_calls(of_calls, tallies, lengths)
+            utterances = heads.utterance.predict(of_utterances)
+            end = 0
+            for row, sequence in enumerate(sequences):
+                start, end = end, end + len(sequence.bounds) - 1
+                yield CallPredictions(
+                    lengths[row], whole.rows(row, row + 1), utterances.rows(start, end)
+                )

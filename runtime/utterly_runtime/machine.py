@@ -1,0 +1,21 @@
+"""What this machine has, as far as can be told without loading torch."""
+
+import ctypes
+import sys
+from pathlib import Path
+
+_CPU_INFO = Path("/proc/cpuinfo")
+
+
+def is_x86_without_vnni() -> bool:
+    """There, int8 products are less than twice as fast as fp32 ones. Only Linux tells."""
+    flags = set(_CPU_INFO.read_text().split() if _CPU_INFO.exists() else ())
+    return "sse2" in flags and flags.isdisjoint({"avx_vnni", "avx512_vnni"})
+
+
+def has_cuda_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,89 @@
+"""All that differs between a call model and a ticket model, for the code that handles both."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle
+from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
+from utterly_runtime.errors import BundleError
+from utterly_runtime.graph_engine import (
+    Binding,
+    EngineBinding,
+    GraphBinding,
+    GraphEngine,
+    RunGraph,
+)
+from utterly_runtime.machine import has_cuda_driver
+from utterly_runtime.serving.layout import Deployment, EngineChoice, Graph
+
+Model = TypeVar("Model")
+CpuPrecision = Literal["fp32", "int8"]
+
+SAMPLE_LENGTHS = (96, 32)
+
+
+@dataclass(frozen=True)
+class ModelKind(ABC, Generic[Batch, Output, Model]):
+    """A bundle, seen as a model of its kind."""
+
+    bundle: Bundle
+
+    cpu_budget: ClassVar[Budget]
+    gpu_budget: ClassVar[Budget]
+
+    @property
+    @abstractmethod
+    def fewest_batch_tokens(self) -> int:
+        """The smallest budget that is worth exporting."""
+
+    @property
+    @abstractmethod
+    def cpu_precision(self) -> CpuPrecision:
+        """The one that `auto` takes."""
+
+    @abstractmethod
+    def model(self, engine: Engine[Batch, Output]) -> Model:
+        """What turns text into that engine's batches, and its outputs into results."""
+
+    @abstractmethod
+    def sample_batch(self) -> Batch:
+        """A small valid batch, to warm a network up with."""
+
+    @abstractmethod
+    def graph_binding(self, graph: Graph, *, bucketed: bool = False) -> GraphBinding[Batch, Output]:
+        """The tensors of an ONNX graph or its plan. `bucketed` keeps any convs to a few shapes."""
+
+    @abstractmethod
+    def engine_binding(self, choice: EngineChoice) -> EngineBinding[Batch, Output]:
+        """The tensors of a network on Triton Server's Python back end."""
+
+    def served_binding(self, deployment: Deployment) -> Binding[Batch, Output]:
+        if deployment.engine:
+            return self.engine_binding(deployment.engine)
+        assert deployment.graph
+        precision = deployment.graph.precision
+        on_gpu = precision == "fp16" or (precision == "fp32" and has_cuda_driver())
+        bucketed = deployment.backend == "onnx" and on_gpu
+        return self.graph_binding(deployment.graph, bucketed=bucketed)
+
+    def graph_engine(self, run: RunGraph, graph: Graph) -> Engine[Batch, Output]:
+        return GraphEngine(run, self.graph_binding(graph), graph.budget, graph.precision)
+
+    def graph_file(self, precision: Precision) -> str:
+        """The name of the bundle's own graph."""
+        if precision == "int8" and ONNX_INT8 not in self.bundle:
+            raise BundleError(f"{self.bundle.path} has no int8 graph: use it in fp32, as 'onnx'")
+        return ONNX_INT8 if precision == "int8" else ONNX_FP32
+
+    def onnx_engine(
+        self, precision: CpuPrecision | None = None, threads: int | None = None
+    ) -> Engine[Batch, Output]:
+        """The bundle's own graph on the CPU."""
+        from utterly_runtime.onnx_session import open_session  # a front model has no use for it
+
+        precision = precision or self.cpu_precision
+        file = self.graph_file(precision)
+        self.bundle.read(file)  # only to check it: a session would keep the bytes beside its own
+        run = open_session(self.bundle.path / file, threads)
+        return self.graph_engine(run, Graph(precision, self.cpu_budget, heads=False))

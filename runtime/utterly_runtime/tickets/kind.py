@@ -1,0 +1,65 @@
+"""A ticket bundle's tensors, engines and model."""
+
+from functools import cached_property
+
+import numpy as np
+
+from utterly_runtime.arrays import offsets_of
+from utterly_runtime.graph_engine import EngineBinding, FieldBinding, GraphBinding
+from utterly_runtime.model_kind import SAMPLE_LENGTHS, CpuPrecision, ModelKind
+from utterly_runtime.serving.layout import EngineChoice, Graph
+from utterly_runtime.tickets.features import FeatureEncoder
+from utterly_runtime.tickets.graph import TicketGraph
+from utterly_runtime.tickets.hashing import spelling_for
+from utterly_runtime.tickets.model import TicketModel
+from utterly_runtime.tickets.packing import (
+    CPU_BUDGET,
+    GPU_BUDGET,
+    PART_WORDS,
+    PackedTickets,
+    TicketEngine,
+    TicketOutput,
+)
+from utterly_runtime.tickets.settings import TicketSettings
+from utterly_runtime.tickets.vectors import WordVectors
+
+
+class TicketKind(ModelKind[PackedTickets, TicketOutput, TicketModel]):
+    cpu_budget, gpu_budget = CPU_BUDGET, GPU_BUDGET
+
+    @cached_property
+    def settings(self) -> TicketSettings:
+        return self.bundle.settings("tickets", TicketSettings)
+
+    @property
+    def fewest_batch_tokens(self) -> int:
+        return PART_WORDS
+
+    @property
+    def cpu_precision(self) -> CpuPrecision:
+        return "fp32"
+
+    def model(self, engine: TicketEngine) -> TicketModel:
+        settings, spell = self.settings, spelling_for(self.settings.key_check)
+        reads_text = settings.architecture.embedding > 0
+        vectors = WordVectors.from_bundle(self.bundle, settings.subwords) if reads_text else None
+        encoder = FeatureEncoder(settings.features, spell)
+        return TicketModel(settings, spell, vectors, encoder, engine)
+
+    def sample_batch(self) -> PackedTickets:
+        shape = self.settings.architecture
+        lengths = [n if shape.embedding else 0 for n in SAMPLE_LENGTHS]
+        return PackedTickets(
+            np.zeros((sum(lengths), shape.embedding), np.float32),
+            offsets_of(lengths),
+            np.zeros((len(lengths), shape.continuous), np.float32),
+            np.zeros((len(lengths), shape.categorical), np.float32),
+        )
+
+    def graph_binding(
+        self, graph: Graph, *, bucketed: bool = False
+    ) -> GraphBinding[PackedTickets, TicketOutput]:
+        return TicketGraph(self.settings.architecture, graph.budget, graph.plugins)
+
+    def engine_binding(self, choice: EngineChoice) -> EngineBinding[PackedTickets, TicketOutput]:
+        return FieldBinding(PackedTickets, TicketOutput, TicketOutput._fields)

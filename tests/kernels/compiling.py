@@ -1,7 +1,7 @@
 """Compiles what a launch would run, in a process that has no interpreter. Nothing is launched."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import torch
 
@@ -11,7 +11,10 @@ from utterly_kernels.chips import Chip
 from utterly_kernels.conv.kernels.backward import gate_gradient, weight_gradient
 from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.kernels.lookup import convolve_tokens
+from utterly_kernels.conv.kernels.stream import convolve_stream
+from utterly_kernels.conv.operands import Skip, Spans, Stream
 from utterly_kernels.conv.shapes import ConvShape
+from utterly_kernels.conv.tiles import ConvTile
 from utterly_kernels.span_pool.kernels import pool_spans, scatter_to_winners
 from utterly_kernels.weight_norm.kernels import normalise, normalise_backward
 
@@ -26,9 +29,16 @@ class Job:
     tokens: int
     width: int
     inputs: int = 0  # if not the width
+    fused: str = ""  # "pool", "skip" or "pool+skip", for `conv` and `stream`
+    tile: ConvTile | None = None
 
     def __str__(self):
-        return "-".join(map(str, vars(self).values()))
+        *fields, tile = astuple(self)
+        return "-".join(map(str, filter(None, [*fields, *(tile or ())])))
+
+    @property
+    def chip(self):
+        return Chip(self.capability, MULTIPROCESSORS[self.capability])
 
     def empty(self, *shape, dtype=None):
         return torch.empty(shape, dtype=dtype or getattr(torch, self.dtype))
@@ -47,12 +57,13 @@ class Report:
     instructions: frozenset
     shared_bytes: int
     spilled_bytes: int
+    serialised: bool
     ptx: str
     product_loops: list  # the operations in each loop that multiplies
 
 
 def compile_job(job):
-    with compiling_for(Chip(job.capability, MULTIPROCESSORS[job.capability])) as kernels:
+    with compiling_for(job.chip) as kernels:
         globals()[job.op](job)
     return [
         Report(
@@ -60,6 +71,7 @@ def compile_job(job):
             frozenset(re.findall(r"^\s*(?:@!?%p\d+ )?([a-z][\w.:]+)", kernel.ptx, re.MULTILINE)),
             kernel.shared_bytes,
             sum(size for kind, size in kernel.resources().items() if kind != "REG"),
+            kernel.serialises_products(),
             kernel.ptx,
             _product_loops(kernel.ttgir),
         )
@@ -75,9 +87,24 @@ def _product_loops(ttgir):
 
 
 def conv(job, active=None):
-    x, weight, y = _conv_operands(job)
-    bias = job.empty(y.shape[1])
-    convolve(x, weight, bias, job.indices(9), job.shape, relu=True, residual=y, active=active)
+    _fused_conv(job, convolve, job.indices(9), active=active)
+
+
+def stream(job):
+    _fused_conv(job, convolve_stream, Stream(job.indices(job.tokens), job.indices(1)))
+
+
+def _fused_conv(job, launch, layout, **options):
+    x, weight, residual = _conv_operands(job)
+    bias = job.empty(2 * job.width)
+    if "skip" in job.fused:
+        inputs = 2 * job.width
+        residual = Skip(job.empty(job.tokens, inputs), job.empty(job.width, 2, inputs), bias)
+    if "pool" in job.fused:
+        options["spans"] = Spans(job.indices(99), job.indices(99))
+    launch(
+        x, weight, bias, layout, job.shape, relu=True, residual=residual, tile=job.tile, **options
+    )
 
 
 def conv_training(job):
@@ -103,7 +130,8 @@ def weight_norm(job):
 
 def lookup(job):
     table, bias = job.empty(100, job.shape.all_taps, job.width), job.empty(2 * job.width)
-    convolve_tokens(job.indices(job.tokens), table, bias, job.indices(9), job.shape, relu=True)
+    for offsets in (job.indices(9), None):
+        convolve_tokens(job.indices(job.tokens), table, bias, offsets, job.shape, relu=True)
 
 
 def span_pool(job):

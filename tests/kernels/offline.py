@@ -28,12 +28,21 @@ class Compiled:
 
     def resources(self) -> dict[str, int]:
         """What the assembler gave each thread: REG, and STACK and LOCAL, which hold spills."""
+        report = self._read_with(triton.knobs.nvidia.cuobjdump.path, "-res-usage")
+        return {key: int(size) for key, size in re.findall(r"(REG|STACK|LOCAL):(\d+)", report)}
+
+    def serialises_products(self) -> bool:
+        """Whether the assembler added fences, so that each wgmma waits for the one before."""
+        if "wgmma.fence" not in self.ptx:
+            return False
+        code = self._read_with(triton.knobs.nvidia.nvdisasm.path, "--print-code")
+        return code.count("WARPGROUP.ARRIVE") > self.ptx.count("wgmma.fence")
+
+    def _read_with(self, *command: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             cubin = Path(folder, "kernel.cubin")
             cubin.write_bytes(self.cubin)
-            command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin]
-            report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        return {key: int(size) for key, size in re.findall(r"(REG|STACK|LOCAL):(\d+)", report)}
+            return subprocess.check_output([*command, cubin], text=True)
 
 
 @dataclass(frozen=True)

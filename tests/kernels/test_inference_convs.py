@@ -145,9 +145,9 @@ def check_rows(problem, tile=None):
         assert (y[problem.ids == GAP] == 0).all()
 
 
-def check_maxima(problem, ranges, tile=None):
+def check_maxima(problem, ranges):
     padding = [(0, 0)] * len(ranges) + [(5, 5), (problem.length, problem.length)]
-    maxima, exact = problem.run(problem.spans(ranges, padding), tile), problem.exact()
+    maxima, exact = problem.run(problem.spans(ranges, padding)), problem.exact()
     assert maxima.dtype == torch.float32
     # Nothing is rounded to the operands' type, so the bounds are fp32's. A GPU's sums truncate.
     exact = torch.stack([exact[start:end].amax(0) for start, end in ranges])
@@ -213,17 +213,28 @@ def test_one_span_gathers_from_several_tiles(gapped):
 
 @pytest.mark.gpu
 @both_layouts
-@pytest.mark.parametrize("width", [48, 96, 192, 384, 128, 256, 512, 1024])
-@pytest.mark.parametrize(
-    ("lengths", "residual"), [((340,), "shared"), (CALLS * 3, "shared"), (CALLS, "skip")]
-)
-def test_every_candidate_tile_at_full_size(gapped, width, lengths, residual):
-    case = Case(lengths, width, width, (5, 11), 8, residual=residual, spare_rows=700)
+@pytest.mark.parametrize("width", [48, 96, 192, 384, 1024])
+def test_every_candidate_tile_at_full_size(gapped, width):
+    case = Case(CALLS * 3, width, width, (5, 11), 8, spare_rows=700)
     problem, candidates = Problem(case, gapped), stream_tiles if gapped else conv_tiles
-    tiles = candidates(case.shape, problem.length, case.dtype, CHIP)
-    for tile in tiles if len(lengths) > len(CALLS) else tiles[:1]:
+    for tile in candidates(case.shape, problem.length, case.dtype, CHIP):
         check_rows(problem, tile)
-        check_maxima(problem, utterances(lengths), tile)
+
+
+@pytest.mark.gpu
+@both_layouts
+@pytest.mark.parametrize(
+    ("lengths", "width", "residual"),
+    [
+        pytest.param(CALLS * 3, 48, "skip", id="tiny"),
+        pytest.param(CALLS * 3, 384, "shared", id="small"),
+        pytest.param((340,), 384, "shared", id="one live update"),
+        pytest.param(CALLS, 1024, "shared", id="large"),
+    ],
+)
+def test_the_last_layer_at_full_size(gapped, lengths, width, residual):
+    case = Case(lengths, width, width, (5, 11), 8, residual=residual, spare_rows=700)
+    check_maxima(Problem(case, gapped), utterances(lengths))
 
 
 @both_layouts

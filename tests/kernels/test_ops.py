@@ -6,12 +6,15 @@ from torch.overrides import TorchFunctionMode
 
 from tests.conftest import HAS_GPU
 from tests.kernels.support import DEVICE, assert_close, int32, leaves, offsets_of, random
-from utterly_kernels import attention_pool, dilated_conv1d, span_max_pool
+from utterly_kernels import attention_pool, chips, dilated_conv1d, span_max_pool
 from utterly_kernels.attention.kernels import attend
 from utterly_kernels.attention.ops import attention_op
 from utterly_kernels.conv.kernels.forward import convolve
+from utterly_kernels.conv.kernels.stream import convolve_stream
+from utterly_kernels.conv.operands import Skip, Spans, Stream
 from utterly_kernels.conv.ops import conv_op
 from utterly_kernels.conv.shapes import ConvShape
+from utterly_kernels.conv.tiles import stream_obstacle
 from utterly_kernels.span_pool.kernels import pool_spans
 from utterly_kernels.span_pool.ops import span_pool_op
 
@@ -109,9 +112,14 @@ def test_launchers_never_read_a_tensor_on_the_host():
             return function(*args, **kwargs or {})
 
     called, bounds = set(), offsets()
-    x, weight, bias, w, b = (tensor.detach() for tensor in operands())
+    x, weight, bias, w, b = (tensor.detach() for tensor in operands(torch.float16))
+    shape, skip = ConvShape.of(16, 16, (3,), 1, False), Skip(x, weight[:, :1], bias)
+    stream, spans = Stream(int32([0] * TOKENS), bounds[-1:]), Spans(bounds[:1], bounds[1:2])
     with Recorder():
-        convolve(x, weight, bias, bounds, ConvShape.of(16, 16, (3,), 1, False))
+        convolve(x, weight, bias, bounds, shape)
+        convolve(x, weight, bias, bounds, shape, residual=skip, spans=spans)
+        if stream_obstacle(shape, x.dtype, chips.of(x.device)) is None:
+            convolve_stream(x, weight, bias, stream, shape, residual=skip, spans=spans)
         pool_spans(x, bounds[:-1], bounds[1:])
         attend(x, w, b, bounds)
     assert "new_empty" in called

@@ -66,7 +66,7 @@ def conv_tiles(shape: ConvShape, tokens: int, dtype: torch.dtype, chip: Chip) ->
     tma = chip.capability == 90 and shape.inputs % 16 == 0 and shape.outputs % 16 == 0
     stages = 4 if tma else 3
     ladder = [ConvTile(128, columns, extra, depth, 8, stages, tma), *_small_tiles(columns, depth)]
-    # Two programs of this one fit a multiprocessor, so one's epilogue hides under the other's loop.
+    # Where two of these fit a multiprocessor, one's epilogue can hide under the other's loop.
     halved = ConvTile(128, min(columns, 128), 0, depth, warps=8, stages=3, tma=tma)
     tiles = _with_rivals(_first_to_fill(ladder, shape, tokens, chip), [*ladder, halved])
     return [t for t in tiles if t.shared_bytes(dtype, persistent=False) <= chip.shared_bytes]
@@ -93,14 +93,14 @@ def stream_tiles(shape: ConvShape, length: int, dtype: torch.dtype, chip: Chip) 
     columns, extra = _columns(shape.outputs, chip)
     # TMA fills a block past the last channel with zeros, so 48 inputs take one step and not three.
     depth = 32 if 0 < shape.inputs % 64 <= 32 else 64
-    ladder = []
-    if columns + extra > 128:
-        ladder.append(ConvTile(128, columns, extra, depth, warps=8, stages=4, tma=True))
-    if shape.outputs % 128 == 0:
-        ladder.insert(columns == 256, ConvTile(256, 128, 0, depth, warps=8, stages=3, tma=True))
-        ladder.append(ConvTile(128, 128, 0, depth, warps=8, stages=4, tma=True))
-    if columns + extra <= 128 and shape.outputs != 128:
-        ladder.append(ConvTile(128, columns, extra, depth, warps=4, stages=4, tma=True))
+    if shape.outputs % 128 == 0:  # not 128 x 256, whose pooling spills here
+        ladder = [
+            ConvTile(256, 128, 0, depth, warps=8, stages=3, tma=True),
+            ConvTile(128, 128, 0, depth, warps=8, stages=4, tma=True),
+        ]
+    else:
+        warps = 8 if columns >= 128 else 4
+        ladder = [ConvTile(128, columns, extra, depth, warps, stages=4, tma=True)]
     ladder += _small_tiles(columns, depth, tma=True)
     return _with_rivals(_first_to_fill(ladder, shape, length, chip), ladder)
 

@@ -51,7 +51,7 @@ def _finish_columns(
             )  # fmt: skip
     else:
         OUT_WIDTH: tl.constexpr = CONV.towers * CONV.outputs
-        out, out_copier, active, row_spans = targets
+        out, out_copier, active, plan = targets
         row, _, tower = place
         rows = tl.arange(0, y.shape[0])[:, None]
         columns = column + tl.arange(0, y.shape[1])[None, :]
@@ -63,9 +63,9 @@ def _finish_columns(
             residual += row.to(tl.int64) * RESIDUAL_WIDTH + tower * (RESIDUAL_WIDTH - CONV.outputs)
             y += tl.load(residual + (rows * RESIDUAL_WIDTH + columns), inside).to(tl.float32)
             y = _relu(y)
-        if row_spans is not None:
+        if plan is not None:
             maxima = out.to(tl.pointer_type(tl.int32)) + tower * CONV.outputs + columns
-            pool_rows(y, maxima, row_spans, row, tokens, columns < CONV.outputs, OUT_WIDTH)
+            pool_rows(y, maxima, plan, row, tokens, columns < CONV.outputs, OUT_WIDTH)
         elif out_copier is not None:
             y = y.to(out.dtype.element_ty).reshape(1, y.shape[0], y.shape[1])
             out_copier.store([tower, row, column], y)
@@ -80,7 +80,7 @@ def finish(
 ):  # fmt: skip
     """Adds the residual to activated sums, and stores or pools them.
 
-    `targets` is the output, its copier, `active` and each row's span. The last three may be None.
+    `targets` is the output, its copier, `active` and the pooling plan. The last three may be None.
     """
     for part in tl.static_range(2 if TILE.extra_columns else 1):
         _finish_columns(

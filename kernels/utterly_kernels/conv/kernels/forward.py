@@ -10,7 +10,7 @@ from torch import Tensor
 from utterly_kernels import chips
 from utterly_kernels.bounds import find_sequence, sequence_rows
 from utterly_kernels.conv.kernels.epilogue import activate, finish, new_result, split_residual
-from utterly_kernels.conv.kernels.pooling import spans_of_rows
+from utterly_kernels.conv.kernels.pooling import plan_pooling
 from utterly_kernels.conv.kernels.products import accumulate, can_copy, operand_copiers, zero_sums
 from utterly_kernels.conv.operands import Skip, Spans
 from utterly_kernels.conv.shapes import ConvShape
@@ -21,7 +21,7 @@ _SLICE = tl.constexpr(SLICE)
 
 @triton.jit(do_not_specialize=["tokens", "sequences"])
 def conv_kernel(
-    x, weight, bias, offsets, residual, tokens, sequences, out, active, row_spans,
+    x, weight, bias, offsets, residual, tokens, sequences, out, active, plan,
     x_copier, weight_copier, extra_copier,
     skip_x, skip_weight, skip_bias, skip_x_copier, skip_weight_copier, skip_extra_copier,
     X_WIDTH: tl.constexpr, RESIDUAL_WIDTH: tl.constexpr, RELU: tl.constexpr,
@@ -65,7 +65,7 @@ def conv_kernel(
             SKIP.inputs, SKIP, TILE, PRECISION,
         )  # fmt: skip
         sums = activate(sums, skip_bias, place, True, CONV, TILE)
-    targets = (out, None, active, row_spans)
+    targets = (out, None, active, plan)
     finish(sums, residual, targets, place, tokens, RESIDUAL_WIDTH, CONV, TILE, _SLICE)
 
 
@@ -109,7 +109,7 @@ def convolve(
     with chips.launching_on(x):
         conv_kernel[grid](
             x, weight, None if bias is None else bias.contiguous(), offsets.contiguous(), residual,
-            tokens, offsets.shape[0] - 1, out, active, spans and spans_of_rows(spans, tokens),
+            tokens, offsets.shape[0] - 1, out, active, spans and plan_pooling(spans, tokens),
             *_copiers(x, weight, shape, tile), *skip_operands,
             X_WIDTH=x.shape[1],
             RESIDUAL_WIDTH=0 if residual is None else residual.shape[1],

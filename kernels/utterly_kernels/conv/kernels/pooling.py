@@ -1,7 +1,8 @@
 """Span maxima taken in a conv's epilogue, so that its output is never written.
 
 The values come out of a ReLU, so their bits order as integers do, with NaN above all, and an
-atomic maximum into zeros is exact in any order.
+atomic maximum into zeros is exact in any order. To keep the atomics few, each run of 16 rows holds
+a running maximum in registers, and sends it on only where a span or the run ends.
 """
 
 import torch
@@ -11,14 +12,16 @@ from torch import Tensor
 
 from utterly_kernels.conv.operands import Spans
 
-_RUN = tl.constexpr(16)  # rows that are reduced in registers
+_RUN = tl.constexpr(16)  # two flags for each row fill an int32
+_RUNS_AT_ONCE = 8
 _ALL_BUT_THE_SIGN = tl.constexpr(2**31 - 1)
-_ROWS_AT_ONCE = 128
 
 
 @triton.jit(do_not_specialize=["spans", "tokens"])
-def _row_spans_kernel(starts, ends, spans, tokens, row_spans, BLOCK: tl.constexpr):
-    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+def _plan_kernel(starts, ends, spans, tokens, plan, RUNS: tl.constexpr):
+    runs = tl.program_id(0) * RUNS + tl.arange(0, RUNS)
+    steps = tl.arange(0, _RUN)[None, :]
+    rows = runs[:, None] * _RUN + steps
     span = rows * 0
     candidates = spans
     while candidates > 1:
@@ -26,8 +29,13 @@ def _row_spans_kernel(starts, ends, spans, tokens, row_spans, BLOCK: tl.constexp
         start, end = tl.load(starts + span + half), tl.load(ends + span + half)
         span = tl.where((start <= rows) & (start < end), span + half, span)  # empty ones are last
         candidates -= half
-    inside = (tl.load(starts + span) <= rows) & (rows < tl.load(ends + span))
-    tl.store(row_spans + rows, tl.where(inside, span, -1), rows < tokens)
+    start, end = tl.load(starts + span), tl.minimum(tl.load(ends + span), tokens)
+    inside = (start <= rows) & (rows < end)
+    sends = (inside & ((rows + 1 == end) | (steps == _RUN - 1))).to(tl.int32)
+    flags = (sends << steps) | ((rows == start).to(tl.int32) << (steps + _RUN))
+    # A span is sent once a run at most, so counting up from the least stays within the spans.
+    tl.store(plan + 2 * runs, tl.min(tl.where(inside, span, spans), 1), runs * _RUN < tokens)
+    tl.store(plan + 2 * runs + 1, tl.sum(flags, 1), runs * _RUN < tokens)
 
 
 @triton.jit
@@ -44,32 +52,32 @@ def _unstack(values):
 
 
 @triton.jit
-def pool_rows(y, maxima, row_spans, row, tokens, wanted, WIDTH: tl.constexpr):
-    """Raises `maxima`, [1, N] pointers into the first span, to the rows of `y` [ROWS, N].
-
-    Each run of rows keeps a running maximum, and sends it on only where its span or the run ends.
-    """
+def pool_rows(y, maxima, plan, row, tokens, wanted, WIDTH: tl.constexpr):
+    """Raises `maxima`, [1, N] pointers into the first span, to the rows of `y` [ROWS, N]."""
     RUNS: tl.constexpr = y.shape[0] // _RUN
+    runs = row // _RUN + tl.arange(0, RUNS)[:, None]
+    span = tl.load(plan + 2 * runs, runs * _RUN < tokens, other=0)
+    flags = tl.load(plan + 2 * runs + 1, runs * _RUN < tokens, other=0)
+    maxima += span.to(tl.int64) * WIDTH
+    flags = tl.where(wanted, flags, 0)
     bits = y.to(tl.int32, bitcast=True) & _ALL_BUT_THE_SIGN  # a NaN or a zero may have one
     steps = _unstack(bits.reshape(RUNS, _RUN, y.shape[1]).permute(0, 2, 1))
-    rows = row + tl.arange(0, RUNS)[:, None] * _RUN
-    span = tl.load(row_spans + rows, rows < tokens, other=-1)
     best = steps[0]
-    for step in tl.static_range(1, _RUN):
-        following = tl.load(row_spans + rows + step, rows + step < tokens, other=-1)
-        ended = span != following
-        place = maxima + span.to(tl.int64) * WIDTH
-        tl.atomic_max(place, best, ended & (span >= 0) & wanted, sem="relaxed")
-        best = tl.maximum(tl.where(ended, 0, best), steps[step])
-        span = following
-    tl.atomic_max(maxima + span.to(tl.int64) * WIDTH, best, (span >= 0) & wanted, sem="relaxed")
+    for step in tl.static_range(_RUN):
+        starts, sends = (flags >> (_RUN + step)) & 1 != 0, (flags >> step) & 1 != 0
+        best = tl.where(starts, steps[step], tl.maximum(best, steps[step]))
+        tl.atomic_max(maxima, best, sends, sem="relaxed")
+        maxima += tl.where(sends, WIDTH, 0)
 
 
-def spans_of_rows(spans: Spans, tokens: int) -> Tensor:
-    """The span that holds each row, or -1: int32 [tokens]. There must be at least one span."""
-    row_spans = spans.starts.new_empty(tokens, dtype=torch.int32)
-    _row_spans_kernel[(triton.cdiv(tokens, _ROWS_AT_ONCE),)](
-        spans.starts.contiguous(), spans.ends.contiguous(), spans.starts.shape[0], tokens,
-        row_spans, _ROWS_AT_ONCE,
+def plan_pooling(spans: Spans, tokens: int) -> Tensor:
+    """For each run, int32 [runs, 2]: its first span, and flags. There must be a span.
+
+    Bit i says that row i sends the running maximum, and bit 16 + i that a span starts there.
+    """
+    plan = spans.starts.new_empty(triton.cdiv(tokens, _RUN.value), 2, dtype=torch.int32)
+    _plan_kernel[(triton.cdiv(len(plan), _RUNS_AT_ONCE),)](
+        spans.starts.contiguous(), spans.ends.contiguous(), spans.starts.shape[0], tokens, plan,
+        _RUNS_AT_ONCE,
     )  # fmt: skip
-    return row_spans
+    return plan

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from utterly_kernels import chips
 from utterly_kernels.conv.kernels.epilogue import activate, finish, new_result, split_residual
-from utterly_kernels.conv.kernels.pooling import spans_of_rows
+from utterly_kernels.conv.kernels.pooling import plan_pooling
 from utterly_kernels.conv.kernels.products import (
     accumulate,
     can_copy,
@@ -37,7 +37,7 @@ def _clear_rows(out, first, end, WIDTH: tl.constexpr):
 @triton.jit(do_not_specialize=["length"])
 def stream_kernel(
     x_copier, weight_copier, extra_copier, bias, residual, ids, used, length,
-    skip_x_copier, skip_weight_copier, skip_extra_copier, skip_bias, out, out_copier, row_spans,
+    skip_x_copier, skip_weight_copier, skip_extra_copier, skip_bias, out, out_copier, plan,
     X_WIDTH: tl.constexpr, RESIDUAL_WIDTH: tl.constexpr, RELU: tl.constexpr,
     CONV: tl.constexpr, SKIP: tl.constexpr, TILE: tl.constexpr, SLICE: tl.constexpr,
 ):  # fmt: skip
@@ -69,9 +69,9 @@ def stream_kernel(
                 )  # fmt: skip
                 sums = activate(sums, skip_bias, place, True, CONV, TILE)
             sums = (tl.where(is_token, sums[0], 0.0), tl.where(is_token, sums[1], 0.0))
-            targets = (out, out_copier, None, row_spans)
+            targets = (out, out_copier, None, plan)
             finish(sums, residual, targets, place, length, RESIDUAL_WIDTH, CONV, TILE, SLICE)
-    if row_spans is None:
+    if plan is None:
         written = tl.minimum(row_tiles * TILE.rows, length)
         _clear_rows(out, written, length, CONV.towers * CONV.outputs)
 
@@ -114,7 +114,7 @@ def convolve_stream(
             *copiers, bias.contiguous(), residual, stream.ids.contiguous(), stream.used, length,
             *skip_operands, out,
             None if spans else tower_copier(out, shape.outputs, (tile.rows, tile.stored_columns)),
-            spans and spans_of_rows(spans, length),
+            spans and plan_pooling(spans, length),
             X_WIDTH=x.shape[1],
             RESIDUAL_WIDTH=0 if residual is None else residual.shape[1],
             RELU=relu,

@@ -4,9 +4,10 @@ import torch
 from tests.conftest import HAS_GPU
 
 if not HAS_GPU:
-    from tests.kernels import interpreter
+    from tests.kernels import bounds_check, interpreter
 
     interpreter.repair()
+    bounds_check.install()
 
 
 @pytest.fixture(autouse=True)

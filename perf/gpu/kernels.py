@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import sqrt
 
 import numpy as np
 import torch
@@ -9,8 +10,15 @@ from torch import Tensor
 
 from perf.gpu.cases import Case, Path, on_gpu, packed_calls
 from perf.workloads import EIGHT_CALLS
-from utterly_kernels import attention_pool, dilated_conv1d, span_max_pool
+from utterly_kernels import attention_pool, chips, dilated_conv1d, span_max_pool
 from utterly_kernels.arguments import Backend
+from utterly_kernels.conv.kernels.forward import convolve
+from utterly_kernels.conv.kernels.stream import convolve_stream
+from utterly_kernels.conv.operands import GAP, Skip, Spans, Stream
+from utterly_kernels.conv.reference import convolve_reference
+from utterly_kernels.conv.shapes import ConvShape
+from utterly_kernels.conv.tiles import ConvTile, stream_obstacle
+from utterly_kernels.span_pool.kernels import pool_spans
 from utterly_runtime.arrays import offsets_of
 
 # Several times any GPU's cache, so that these cases measure its memory.
@@ -38,6 +46,104 @@ def conv(width: int, dilation: int, lengths: Sequence[int], backward: bool) -> C
     moved = 3 * operands[0].nbytes + weight.nbytes
     exact = paths.pop("exact")
     return Case(paths, exact, passes * 2 * tokens * weight.numel(), (1 + backward) * moved)
+
+
+class TowerConv:
+    """A layer's second conv at inference, on packed calls or on their gap-packed stream."""
+
+    def __init__(self, shape: ConvShape, lengths: Sequence[int], *, gapped: bool) -> None:
+        torch.manual_seed(0)  # so that both layouts hold the same values
+        batch, width = packed_calls(lengths), shape.towers * shape.outputs
+        tokens = np.arange(len(batch.tokens))
+        rows = tokens + gapped * shape.reach * np.repeat(np.arange(len(lengths)), lengths)
+        ids = np.full(rows[-1] + 1, GAP)
+        ids[rows] = batch.tokens
+
+        def activations(channels: int) -> Tensor:
+            values = _normal(len(tokens), channels).relu()
+            spread = values.new_zeros(len(ids), channels)
+            spread[on_gpu(rows)] = values
+            return spread
+
+        def filters(taps: int) -> Tensor:
+            return _normal(shape.outputs, taps, shape.inputs) / sqrt(taps * shape.inputs)
+
+        self.shape, self._offsets, self._first_call = shape, on_gpu(batch.offsets), lengths[0]
+        self.x, self.residual = activations(shape.towers * shape.inputs), activations(shape.inputs)
+        self.weight, self.bias = filters(shape.all_taps), _normal(width)
+        self.skip = Skip(self.residual, filters(shape.towers), _normal(width))
+        self.spans = Spans(on_gpu(rows[batch.starts]), on_gpu(rows[batch.ends - 1] + 1))
+        self.stream = Stream(on_gpu(ids), on_gpu([len(ids)])) if gapped else None
+
+    @classmethod
+    def in_each_layout(cls, shape: ConvShape, lengths: Sequence[int]) -> dict[str, "TowerConv"]:
+        convs = {"packed": cls(shape, lengths, gapped=False)}
+        x = convs["packed"].x
+        if stream_obstacle(shape, x.dtype, chips.of(x.device)) is None:
+            convs["stream"] = cls(shape, lengths, gapped=True)
+        return convs
+
+    def run(self, *, pooled: bool, skip: bool = False, tile: ConvTile | None = None) -> Tensor:
+        """The spans' maxima, or a view of the first call's rows, which the layouts share."""
+        residual = self.skip if skip else self.residual
+        y = self._launch(self.x, self.weight, self.bias, self.shape, residual, pooled, tile)
+        return y if pooled else y[: self._first_call]
+
+    def run_apart(self, *, skip: bool) -> Tensor:
+        """The maxima, with a launch of its own for the skip conv and for the pooling."""
+        residual = self.residual
+        if skip:
+            residual = self._launch(residual, self.skip.weight, self.skip.bias, self.skip.shape)
+        y = self._launch(self.x, self.weight, self.bias, self.shape, residual)
+        return pool_spans(y, self.spans.starts, self.spans.ends)
+
+    def exact(self, *, pooled: bool, skip: bool) -> Tensor:
+        """`run` in float64, for packed calls."""
+        residual: Tensor | Skip = self.residual.double()
+        if skip:
+            residual = Skip(*(tensor.double() for tensor in vars(self.skip).values()))
+        y = convolve_reference(
+            *(self.x.double(), self.weight.double(), self.bias.double(), self._offsets, self.shape),
+            relu=True,
+            residual=residual,
+            spans=self.spans if pooled else None,
+        )
+        return y if pooled else y[: self._first_call]
+
+    def _launch(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        shape: ConvShape,
+        residual: Tensor | Skip | None = None,
+        pooled: bool = False,
+        tile: ConvTile | None = None,
+    ) -> Tensor:
+        launch = (
+            partial(convolve_stream, x, weight, bias, self.stream)
+            if self.stream
+            else partial(convolve, x, weight, bias, self._offsets)
+        )
+        spans = self.spans if pooled else None
+        return launch(shape, relu=residual is not None, residual=residual, spans=spans, tile=tile)
+
+
+def tower_conv(
+    width: int, lengths: Sequence[int], *, pooled: bool = False, skip: bool = False
+) -> Case:
+    convs = TowerConv.in_each_layout(ConvShape.of(width, width, (5, 11), 8, False), lengths)
+    paths: dict[str, Path] = {}
+    for layout, conv in convs.items():
+        paths[f"triton_{layout}"] = partial(conv.run, pooled=pooled, skip=skip)
+        if pooled:
+            paths[f"triton_{layout}_apart"] = partial(conv.run_apart, skip=skip)
+    packed = convs["packed"]
+    products = packed.weight.numel() + skip * packed.skip.weight.numel()
+    written = 4 * len(packed.spans.starts) * len(packed.bias) if pooled else packed.x.nbytes
+    moved = packed.x.nbytes + packed.residual.nbytes + 2 * products + written
+    exact = partial(packed.exact, pooled=pooled, skip=skip)
+    return Case(paths, exact, 2 * sum(lengths) * products, moved)
 
 
 def span_pool(tokens: int, one_span: bool, backward: bool) -> Case:
@@ -109,8 +215,23 @@ _FORWARD: Mapping[str, Callable[[bool], Case]] = {
     "attention_pool, 64 tickets": partial(attention, 64),
 }
 
+_INFERENCE: Mapping[str, Callable[[], Case]] = {
+    "both towers, 96 channels, 8 calls": partial(tower_conv, 96, EIGHT_CALLS),
+    "both towers, 384 channels, 8 x 4,096": partial(tower_conv, 384, [4096] * 8),
+    "both towers, 1,024 channels, 8 x 4,096": partial(tower_conv, 1024, [4096] * 8),
+    "both towers, pooled, 384 channels, 8 x 4,096": partial(
+        tower_conv, 384, [4096] * 8, pooled=True
+    ),
+    "both towers and a skip conv, pooled, 48 channels, 8 x 4,096": partial(
+        tower_conv, 48, [4096] * 8, pooled=True, skip=True
+    ),
+}
+
 CASES: Mapping[str, Callable[[], Case]] = {
-    name + suffix: partial(case, backward)
-    for name, case in _FORWARD.items()
-    for suffix, backward in (("", False), (", with backward", True))
+    **{
+        name + suffix: partial(case, backward)
+        for name, case in _FORWARD.items()
+        for suffix, backward in (("", False), (", with backward", True))
+    },
+    **_INFERENCE,
 }

@@ -1,19 +1,15 @@
-"""The conv under other tiles, beside the one that its rule gives: what the rule is tuned by."""
+"""Both convs under other tiles, beside those that their rules give: what the rules are tuned by."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import partial
 
-import torch
-from triton.runtime import driver
-
-from perf.gpu.cases import Case, on_gpu
+from perf.gpu.cases import Case, Path
+from perf.gpu.kernels import TowerConv
 from perf.workloads import EIGHT_CALLS
 from utterly_kernels import chips
-from utterly_kernels.conv.kernels.forward import convolve
 from utterly_kernels.conv.shapes import ConvShape
-from utterly_kernels.conv.tiles import ConvTile, conv_tiles
-from utterly_runtime.arrays import offsets_of
+from utterly_kernels.conv.tiles import ConvTile, conv_tiles, stream_tiles
 from utterly_runtime.calls.architecture import PRESETS
 
 # Rows, columns, extra columns and warps.
@@ -30,20 +26,22 @@ _FORMS = (
 _LENGTHS = {"one live update": [340], "8 calls": EIGHT_CALLS, "8 x 4,096": [4096] * 8}
 
 
-def conv(shape: ConvShape, lengths: Sequence[int]) -> Case:
-    normal = partial(torch.randn, device="cuda", dtype=torch.float16)
-    x, residual = normal(2, sum(lengths), shape.towers * shape.inputs).relu()
-    weight = normal(shape.outputs, shape.all_taps, shape.inputs) * shape.inputs**-0.5
-    bias, offsets = normal(shape.towers * shape.outputs), on_gpu(offsets_of(lengths))
-    run = partial(convolve, x, weight, bias, offsets, shape, relu=True, residual=residual)
-    rule = conv_tiles(shape, len(x), x.dtype, chips.of(x.device))[0]
-    shared_bytes = driver.active.utils.get_device_properties(x.device.index)["max_shared_mem"]
-    paths = {
-        str(astuple(tile)): partial(run, tile=tile)
-        for tile in _rivals(rule, shape.outputs)
-        if 2 * tile.stages * tile.depth * (tile.rows + tile.width) < shared_bytes
-    }
-    return Case({"rule": run, **paths}, run, 2 * len(x) * weight.numel())
+def conv(shape: ConvShape, lengths: Sequence[int], *, pooled: bool = False) -> Case:
+    """A pooling kernel is slow to compile, so it gets only the engine's own candidates."""
+    convs = TowerConv.in_each_layout(shape, lengths)
+    paths: dict[str, Path] = {}
+    for layout, conv in convs.items():
+        x, persistent = conv.x, conv.stream is not None
+        chip = chips.of(x.device)
+        rule, *tiles = (stream_tiles if persistent else conv_tiles)(shape, len(x), x.dtype, chip)
+        paths[f"{layout} rule {astuple(rule)}"] = partial(conv.run, pooled=pooled)
+        for tile in tiles if pooled else [*tiles, *_rivals(rule, shape.outputs)]:
+            fits = tile.shared_bytes(x.dtype, persistent=persistent) <= chip.shared_bytes
+            if fits and tile != rule:
+                paths[f"{layout} {astuple(tile)}"] = partial(conv.run, pooled=pooled, tile=tile)
+    packed = convs["packed"]
+    exact = partial(packed.exact, pooled=pooled, skip=False)
+    return Case(paths, exact, 2 * sum(lengths) * packed.weight.numel())
 
 
 def _rivals(rule: ConvTile, outputs: int) -> Iterator[ConvTile]:
@@ -53,15 +51,15 @@ def _rivals(rule: ConvTile, outputs: int) -> Iterator[ConvTile]:
             yield replace(rule, rows=rows, columns=columns, extra_columns=extra, warps=warps)
 
 
-def _second_convs(preset: str) -> Iterator[ConvShape]:
+def _cases(preset: str) -> Iterator[tuple[str, Callable[[], Case]]]:
+    """Each layer's second conv, and the last one pooled too."""
     network = PRESETS[preset]
     for filters, dilation in zip(network.filters, network.dilations, strict=True):
-        yield ConvShape.of(filters, filters, network.kernel_sizes, dilation, causal=False)
+        shape = ConvShape.of(filters, filters, network.kernel_sizes, dilation, causal=False)
+        for work, lengths in _LENGTHS.items():
+            yield f"{preset}, {filters} channels, {work}", partial(conv, shape, lengths)
+    for work, lengths in _LENGTHS.items():
+        yield f"{preset}, pooled, {work}", partial(conv, shape, lengths, pooled=True)
 
 
-CASES: Mapping[str, Callable[[], Case]] = {
-    f"{preset}, {shape.outputs} channels, {work}": partial(conv, shape, lengths)
-    for preset in ("small", "large")
-    for shape in _second_convs(preset)
-    for work, lengths in _LENGTHS.items()
-}
+CASES: Mapping[str, Callable[[], Case]] = dict([*_cases("small"), *_cases("large")])

@@ -26,7 +26,8 @@ def add_engine_argument(parser: argparse.ArgumentParser) -> None:
         "--engine",
         choices=ENGINES,
         default="auto",
-        help="default: torch on a GPU, else ONNX Runtime, in int8 where that costs no accuracy",
+        help="default: torch on a GPU, else ONNX Runtime, in int8 where that costs no accuracy. "
+        "On a GPU, torch takes the faster of triton (our kernels) and cudnn",
     )
 
 

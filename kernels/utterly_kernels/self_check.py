@@ -20,6 +20,7 @@ class Check:
     dtype: str
     error: float  # the largest among the result and the gradients
     limit: float
+    failure: str = ""  # why it gave no result
 
     @property
     def passed(self) -> bool:
@@ -45,12 +46,15 @@ def check_kernels(device: str, tokens: int = 3000) -> Iterator[Check]:
         values += [torch.randn(shape, generator=generator) / _WIDTH**0.5 for shape in shapes]
         for dtype, limit in _LIMITS.items():
             operands = [value.to(device, dtype) for value in values]
-            ours = _with_gradients(partial(op, backend="triton"), operands)
+            type_name = str(dtype).removeprefix("torch.")
+            try:
+                ours = _with_gradients(partial(op, backend="triton"), operands)
+            except Exception as cause:  # such as a kernel that does not compile for this GPU
+                yield Check(name, type_name, torch.nan, limit, f"{type(cause).__name__}: {cause}")
+                continue
             exact = _with_gradients(partial(op, backend="torch"), [t.double() for t in operands])
             errors = [(a - b).norm() / b.norm() for a, b in zip(ours, exact, strict=True)]
-            yield Check(
-                name, str(dtype).removeprefix("torch."), float(torch.stack(errors).max()), limit
-            )
+            yield Check(name, type_name, float(torch.stack(errors).max()), limit)
 
 
 def _with_gradients(op: Callable[..., Tensor], operands: Sequence[Tensor]) -> list[Tensor]:

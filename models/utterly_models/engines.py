@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import safetensors.numpy
 
@@ -13,12 +13,18 @@ from utterly_runtime.calls.packing import CallEngine
 from utterly_runtime.engine import Batch, Engine, Output
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
+from utterly_runtime.kinds import SomeKind
 from utterly_runtime.machine import has_cuda_driver
 from utterly_runtime.model_kind import CpuPrecision, Model, ModelKind
 from utterly_runtime.tickets.kind import TicketKind
 from utterly_runtime.tickets.packing import TicketEngine
 
-ENGINES = ("auto", "onnx", "onnx-int8", "torch")
+if TYPE_CHECKING:
+    from utterly_models.gpu.device import Gpu
+    from utterly_models.gpu.proof import Proof
+
+ON_TORCH = ("torch", "triton", "cudnn")  # the last two keep a GPU to one family of paths
+ENGINES = ("auto", "onnx", "onnx-int8", *ON_TORCH)
 
 _ONNX_PRECISIONS: dict[str, CpuPrecision] = {"onnx": "fp32", "onnx-int8": "int8"}
 
@@ -41,15 +47,27 @@ def open_engine(
         raise InputError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
     if name == "auto" and device != "cpu" and (device is not None or _has_gpu()):
         name = "torch"
-    if name == "torch":
-        require("torch", extra="gpu", purpose="the torch engine")
+    if name in ON_TORCH:
+        require("torch", extra="gpu", purpose=f"the {name} engine")
         from utterly_models.devices import choose_device
 
-        weights = safetensors.numpy.load(kind.bundle.read(WEIGHTS))
-        return _TORCH_ENGINES[kind.bundle.kind](kind, weights, str(choose_device(device)))
+        return _TORCH_ENGINES[kind.bundle.kind](kind, str(choose_device(device)), name)
     if device not in (None, "cpu"):
         raise InputError(f"the {name} engine runs on the CPU only: choose torch for {device}")
     return kind.onnx_engine(_ONNX_PRECISIONS.get(name), threads)
+
+
+def prove_afresh(kind: SomeKind, gpu: "Gpu") -> "Proof":
+    """Runs the self-check that a first load runs, whatever its cache holds."""
+    from utterly_models.calls import engine as calls
+    from utterly_models.gpu.proof import prove
+    from utterly_models.tickets import engine as tickets
+
+    if isinstance(kind, CallKind):
+        architecture = kind.settings.architecture
+        return prove(calls.TorchEngine.candidates(architecture, _weights(kind), gpu), afresh=True)
+    assert isinstance(kind, TicketKind)
+    return prove(tickets.TorchEngine.candidates(kind.settings.architecture, gpu), afresh=True)
 
 
 def _has_gpu() -> bool:
@@ -61,16 +79,20 @@ def _has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _call_engine(kind: CallKind, weights: Arrays, device: str) -> CallEngine:
+def _weights(kind: SomeKind) -> Arrays:
+    return safetensors.numpy.load(kind.bundle.read(WEIGHTS))
+
+
+def _call_engine(kind: CallKind, device: str, name: str) -> CallEngine:
     from utterly_models.calls.engine import TorchEngine
 
-    return TorchEngine(kind.settings.architecture, weights, device)
+    return TorchEngine(kind.settings.architecture, _weights(kind), device, name)
 
 
-def _ticket_engine(kind: TicketKind, weights: Arrays, device: str) -> TicketEngine:
+def _ticket_engine(kind: TicketKind, device: str, name: str) -> TicketEngine:
     from utterly_models.tickets.engine import TorchEngine
 
-    return TorchEngine(kind.settings.architecture, weights, device)
+    return TorchEngine(kind.settings.architecture, _weights(kind), device, name)
 
 
 _TORCH_ENGINES: dict[Kind, Callable[..., Engine[Any, Any]]] = {

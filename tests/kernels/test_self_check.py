@@ -16,3 +16,10 @@ def test_a_gradient_that_is_one_percent_off_fails(monkeypatch):
     right = backward.weight_gradient
     monkeypatch.setattr(backward, "weight_gradient", lambda *args: right(*args) * 1.01)
     assert not next(check_kernels(DEVICE, TOKENS)).passed
+
+
+def test_a_kernel_that_raises_fails_with_its_cause(monkeypatch):
+    monkeypatch.setattr(backward, "weight_gradient", lambda *args: 1 / 0)
+    check = next(check_kernels(DEVICE, TOKENS))
+    assert not check.passed
+    assert check.failure.startswith("ZeroDivisionError")

@@ -18,6 +18,11 @@ pytestmark = [
 FUSION = Architecture(96, 10, 31, 11)
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("UTTERLY_CACHE", str(tmp_path_factory.getbasetemp()))
+
+
 def softmax(logits):
     return torch.tensor(logits).softmax(1).numpy()
 
@@ -32,10 +37,11 @@ def softmax(logits):
     [[1], [PART_WORDS, 1, 37, 130], list(range(1, 129)) * 2],
     ids=["one", "mixed", "full"],
 )
-def test_cuda_in_fp16_agrees_with_the_cpu(architecture, lengths):
+@pytest.mark.parametrize("name", ["triton", "cudnn"])
+def test_cuda_in_fp16_agrees_with_the_cpu(architecture, lengths, name):
     weights, batch = random_ticket_weights(architecture), random_batch(architecture, lengths)
     expected = TorchEngine(architecture, weights, "cpu")(batch)
-    actual = TorchEngine(architecture, weights, "cuda")(batch)
+    actual = TorchEngine(architecture, weights, "cuda", name)(batch)
     assert np.ptp(softmax(expected.logits)) > 0.02
     np.testing.assert_allclose(softmax(actual.logits), softmax(expected.logits), atol=5e-3, rtol=0)
     np.testing.assert_allclose(actual.logits, expected.logits, atol=2e-2, rtol=0)

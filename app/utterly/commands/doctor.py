@@ -1,13 +1,22 @@
-"""`utterly doctor`: what is installed and, on a GPU, each kernel against its reference."""
+"""`utterly doctor`: what is installed and, on a GPU, the engines' self-check, run afresh."""
 
 import argparse
 import platform
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from utterly.server.installation import check_installed
-from utterly.terminal import console, table
+from utterly.starters import starter
+from utterly.terminal import console, plain, table
+from utterly_models.engines import prove_afresh
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.errors import SetupError
+from utterly_runtime.kinds import kind_of
+
+if TYPE_CHECKING:
+    from utterly_models.gpu.proof import Proof
 
 # A module, what needs it, and how to get it.
 _MODULES = (
@@ -24,10 +33,14 @@ _MODULES = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none."""
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help="a bundle to check for (default: both starters)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    paths = [args.model] if args.model else [starter("calls"), starter("tickets")]
+    bundles = [Bundle(path) for path in paths]
     installed = table("Part", "State", "For")
     installed.add_row("Python", f"{platform.python_version()} on {platform.machine()}", "")
     distributions = packages_distributions()
@@ -39,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             installed.add_row(module, version(names[0]) if names else "installed", purpose)
     installed.add_row("Triton Server", _server_state(), "serve, demo")
     console().print(installed, "")
-    return _check_kernels()
+    return 0 if _check_gpu(bundles) else 1
 
 
 def _server_state() -> str:
@@ -50,27 +63,60 @@ def _server_state() -> str:
     return "ready"
 
 
-def _check_kernels() -> int:
+def _check_gpu(bundles: list[Bundle]) -> bool:
     screen = console()
     if find_spec("torch") is None:
         screen.print("No kernel was checked: torch is not installed. Models run on the CPU.")
-        return 0
-    import torch
-
+        return True
     from utterly_kernels.arguments import obstacle
+    from utterly_models.devices import choose_device
+    from utterly_models.gpu import device
+
+    gpu = device.gpu_of(str(choose_device(None)))
+    if gpu is None:
+        screen.print("No kernel was checked: torch finds no CUDA GPU. Models run on the CPU.")
+        return True
+    verdicts = []
+    for bundle in bundles:
+        screen.print(plain(f"The paths for {bundle.path} on the {gpu.name}:"))
+        verdicts.append(_show_proof(prove_afresh(kind_of(bundle), gpu)))
+    if cause := obstacle(gpu.like):
+        screen.print(f"No kernel of ours was checked: {cause}. Models run on cuDNN.")
+        return all(verdicts)
+    return _check_training_ops(str(gpu.device)) and all(verdicts)
+
+
+def _show_proof(proof: "Proof") -> bool:
+    headers = ("Path", "Kernel", "Tile", "Verdict")
+    results = table(*headers, numbers=("Tokens", "Error", "Limit", "ms"))
+    for trial in sorted(proof.trials, key=lambda trial: trial.tokens):
+        results.add_row(
+            trial.path,
+            trial.part,
+            trial.tile,
+            "chosen" if proof.serves(trial) else _verdict(trial.right, trial.failure),
+            f"{trial.tokens:,}",
+            "" if trial.error is None else f"{trial.error:.1e}",
+            f"{trial.limit:.0e}",
+            "" if trial.milliseconds is None else f"{trial.milliseconds:.3f}",
+        )
+    failures = dict.fromkeys(trial.fault for trial in proof.faults if trial.failure)
+    console().print(results, *map(plain, failures), "", sep="\n")
+    return not proof.faults
+
+
+def _check_training_ops(device: str) -> bool:
     from utterly_kernels.self_check import check_kernels
 
-    if not torch.cuda.is_available():
-        screen.print("No kernel was checked: torch finds no CUDA GPU. Models run on the CPU.")
-        return 0
-    name = torch.cuda.get_device_name()
-    if cause := obstacle(torch.empty(0, device="cuda")):
-        screen.print(f"No kernel was checked on the {name}: {cause}. Models run in plain torch.")
-        return 0
-    checks = list(check_kernels("cuda"))
-    results = table(f"Kernel on the {name}", "Type", "Verdict", numbers=("Error", "Limit"))
+    checks = list(check_kernels(device))
+    results = table("Op, with its gradients", "Type", "Verdict", numbers=("Error", "Limit"))
     for check in checks:
-        verdict = "right" if check.passed else "WRONG"
+        verdict = _verdict(check.passed, check.failure)
         results.add_row(check.op, check.dtype, verdict, f"{check.error:.1e}", f"{check.limit:.0e}")
-    screen.print(results)
-    return 0 if all(check.passed for check in checks) else 1
+    failures = dict.fromkeys(f"{check.op}: {check.failure}" for check in checks if check.failure)
+    console().print(results, *map(plain, failures), sep="\n")
+    return all(check.passed for check in checks)
+
+
+def _verdict(right: bool, failure: str) -> str:
+    return "right" if right else "FAILED" if failure else "WRONG"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from utterly_models.engines import ON_TORCH
 from utterly_runtime.bundle import ONNX_INT8, Bundle
 from utterly_runtime.engine import Precision
 from utterly_runtime.errors import BundleError, InputError
@@ -38,8 +39,10 @@ class ExportOptions:
             if getattr(self, option) and self.backend not in backends:
                 flag = f"--{option.replace('_', '-')}"
                 raise InputError(f"{flag} goes only with --backend {' or '.join(backends)}")
-        if self.threads and self.engine == "torch":
-            raise InputError("--threads bounds ONNX Runtime, and does not go with --engine torch")
+        if self.threads and self.engine in ON_TORCH:
+            raise InputError(
+                f"--threads bounds ONNX Runtime, and does not go with --engine {self.engine}"
+            )
 
     def deployment(self, kind: SomeKind, version: int) -> Deployment:
         bundle = kind.bundle

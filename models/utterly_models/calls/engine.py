@@ -1,64 +1,77 @@
-"""The torch engine for calls: our kernels in fp16 as CUDA graphs, or plain torch elsewhere."""
+"""The torch engine for calls: a proven path as CUDA graphs on a GPU, or plain torch on a CPU."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from utterly_kernels import span_max_pool
-from utterly_kernels.arguments import uses_triton
-from utterly_models.calls.heads import Heads
+from utterly_models.calls.gpu.candidates import CallCandidates
+from utterly_models.calls.gpu.paths import Paths
+from utterly_models.calls.gpu.runner import Runner
 from utterly_models.calls.network import CallNetwork, Weights
+from utterly_models.calls.reference import reference_output
+from utterly_models.gpu.device import Gpu
+from utterly_models.gpu.engine import LaunchingEngine
+from utterly_models.gpu.proof import open_proven
+from utterly_models.gpu.trials import Trial
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.packing import CPU_BUDGET, GPU_BUDGET, CallOutput, Packed
-from utterly_runtime.engine import Budget, Engine, Precision
+from utterly_runtime.calls.packing import (
+    CPU_BUDGET,
+    GPU_BUDGET,
+    CallOutput,
+    Packed,
+    SpannedTokens,
+    pack,
+)
 from utterly_runtime.errors import InputError
 
 
-class TorchEngine(Engine[Packed, CallOutput]):
-    def __init__(self, architecture: Architecture, weights: Weights, device: str) -> None:
-        on_gpu = torch.device(device).type == "cuda"
-        self._budget = GPU_BUDGET if on_gpu else CPU_BUDGET
-        self._precision: Precision = "fp16" if on_gpu else "fp32"
-        self._vocabulary = architecture.vocabulary
+class TorchEngine(LaunchingEngine[Packed, CallOutput]):
+    def __init__(
+        self, architecture: Architecture, weights: Weights, device: str, name: str = "torch"
+    ) -> None:
+        super().__init__(device, name, CPU_BUDGET, GPU_BUDGET)
+        self._architecture = architecture
         self._lock = threading.Lock()
-        like = torch.empty(0, device=device, dtype=torch.float16 if on_gpu else torch.float32)
-        self._heads = Heads(weights, architecture.features, like.device)
-        self._pool: Callable[[Packed], Tensor]
-        if uses_triton(None, like):
-            from utterly_models.calls.cuda_graphs import GraphedPooling
-            from utterly_models.calls.inference import FusedEncoder
-
-            encoder = FusedEncoder(architecture, weights, like.device, like.dtype)
-            self._pool = GraphedPooling(encoder, self.budget, like.device)
+        if gpu := self._gpu:
+            candidates = self.candidates(architecture, weights, gpu)
+            self._runners = open_proven(candidates, name, partial(self._open, weights, gpu))
         else:
-            self._pool = partial(_pool, CallNetwork.from_weights(architecture, weights).to(like))
+            self._network = CallNetwork.from_weights(architecture, weights)
 
-    @property
-    def budget(self) -> Budget:
-        return self._budget
+    @staticmethod
+    def candidates(architecture: Architecture, weights: Weights, gpu: Gpu) -> CallCandidates:
+        return CallCandidates(architecture, weights, gpu, GPU_BUDGET)
 
-    @property
-    def precision(self) -> Precision:
-        return self._precision
+    def launch(self, batch: Packed) -> Callable[[], CallOutput]:
+        self._check(batch)
+        with self._lock:
+            if self._gpu is None:
+                output = reference_output(self._network, batch)
+                return lambda: output
+            size = min(size for size in self._runners if len(batch.tokens) <= size)
+            with self._gpu.working():
+                return self._runners[size].launch(batch)
 
-    def __call__(self, batch: Packed, /) -> CallOutput:
-        if not 0 <= batch.tokens.min() <= batch.tokens.max() < self._vocabulary:
-            raise InputError(f"a token lies outside the vocabulary of {self._vocabulary}")
-        if len(batch.tokens) > self.budget.tokens or len(batch.offsets) > self.budget.sequences + 1:
+    def _check(self, batch: Packed) -> None:
+        """On a GPU, an index out of range would end the process's use of it."""
+        vocabulary, sequences = self._architecture.vocabulary, len(batch.offsets) - 1
+        if not 0 <= batch.tokens.min() <= batch.tokens.max() < vocabulary:
+            raise InputError(f"a token lies outside the vocabulary of {vocabulary}")
+        if len(batch.tokens) > self.budget.tokens or sequences > self.budget.sequences:
             raise InputError(f"the batch is larger than the engine's {self.budget}")
-        with self._lock, torch.no_grad():
-            spans = self._pool(batch)
-            bounds = torch.tensor(batch.span_offsets, device=spans.device)
-            calls = span_max_pool(spans, bounds[:-1], bounds[1:])
-            kept = torch.cat([spans, calls])[torch.tensor(batch.kept, device=spans.device)]
-            return CallOutput(*(t.cpu().numpy() for t in (*self._heads(spans, calls), kept)))
+        rows = len(batch.starts) + sequences
+        if len(batch.kept) and not 0 <= batch.kept.min() <= batch.kept.max() < rows:
+            raise InputError(f"a kept row lies outside the batch's {rows}")
 
-
-def _pool(network: CallNetwork, batch: Packed) -> Tensor:
-    device = network.embedding.weight.device
-    arrays = (batch.tokens, batch.offsets, batch.starts, batch.ends)
-    tokens, offsets, starts, ends = (torch.tensor(array, device=device) for array in arrays)
-    return span_max_pool(network.encode(tokens, offsets), starts, ends).float()
+    def _open(self, weights: Weights, gpu: Gpu, chosen: Mapping[int, Trial]) -> dict[int, Runner]:
+        paths, runners = Paths(self._architecture, weights, gpu.like), {}
+        # Each path's kernels load now and not during a request. The largest graph comes first,
+        # so that the others fit in its memory.
+        for size in sorted(chosen, reverse=True):
+            runner = runners[size] = Runner(paths.open(chosen[size]), paths.heads, gpu, self.budget)
+            length = size // self.budget.sequences or 1
+            sequence = SpannedTokens(np.zeros(length, np.int32), np.array([0, length], np.int32))
+            runner.graph(runner.bucket(pack([sequence] * (size // length))))
+        return runners

@@ -1,43 +1,43 @@
-"""The ticket engine in torch: cuDNN's LSTM and our pooling kernel on a GPU, in fp16."""
+"""The torch engine for tickets: a proven path on a GPU, or plain torch on a CPU."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
 
 import torch
-from numpy.typing import NDArray
 
+from utterly_models.gpu.device import Gpu
+from utterly_models.gpu.engine import LaunchingEngine
+from utterly_models.gpu.proof import open_proven
+from utterly_models.tickets.candidates import TicketCandidates, TicketPath
 from utterly_models.tickets.network import TicketNetwork
-from utterly_runtime.engine import Budget, Engine, Precision
+from utterly_runtime.arrays import Arrays
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.packing import CPU_BUDGET, GPU_BUDGET, PackedTickets, TicketOutput
 
 
-class TorchEngine(Engine[PackedTickets, TicketOutput]):
+class TorchEngine(LaunchingEngine[PackedTickets, TicketOutput]):
     def __init__(
-        self, architecture: Architecture, weights: Mapping[str, NDArray[Any]], device: str
+        self, architecture: Architecture, weights: Arrays, device: str, name: str = "torch"
     ) -> None:
-        self._device = torch.device(device)
-        on_gpu = self._device.type == "cuda"
-        self._budget = GPU_BUDGET if on_gpu else CPU_BUDGET
-        self._precision: Precision = "fp16" if on_gpu else "fp32"
-        self._dtype = torch.float16 if on_gpu else torch.float32
-        network = TicketNetwork.from_weights(architecture, weights)
-        self._network = network.to(self._device, self._dtype)
+        super().__init__(device, name, CPU_BUDGET, GPU_BUDGET)
+        if gpu := self._gpu:
+            self._path = open_proven(
+                self.candidates(architecture, gpu),
+                name,
+                lambda chosen: TicketPath(
+                    architecture, weights, gpu, chosen[GPU_BUDGET.tokens].path
+                ),
+            )
+        else:
+            self._network = TicketNetwork.from_weights(architecture, weights)
 
-    @property
-    def budget(self) -> Budget:
-        return self._budget
+    @staticmethod
+    def candidates(architecture: Architecture, gpu: Gpu) -> TicketCandidates:
+        return TicketCandidates(architecture, gpu, GPU_BUDGET)
 
-    @property
-    def precision(self) -> Precision:
-        return self._precision
-
-    @torch.inference_mode()
-    def __call__(self, batch: PackedTickets, /) -> TicketOutput:
-        vectors, continuous, categorical = (
-            torch.tensor(array, device=self._device).to(self._dtype)
-            for array in (batch.vectors, batch.continuous, batch.categorical)
-        )
-        offsets = torch.tensor(batch.offsets, device=self._device)
-        outputs = self._network(vectors, offsets, continuous, categorical)
-        return TicketOutput(*(output.float().cpu().numpy() for output in outputs))
+    def launch(self, batch: PackedTickets) -> Callable[[], TicketOutput]:
+        if self._gpu:
+            with self._gpu.working():
+                return self._path.launch(batch)
+        with torch.inference_mode():
+            logits, attention = self._network(*map(torch.tensor, vars(batch).values()))
+        return lambda: TicketOutput(logits.numpy(), attention.numpy())

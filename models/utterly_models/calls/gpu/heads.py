@@ -1,9 +1,18 @@
-"""The end of the call network at inference: from the spans' maxima to both levels' logits."""
+"""The end of the call network at inference: from pooled features to both levels' logits."""
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from utterly_models.calls.network import Weights
+
+_HEADS = ("utterance_head", "call_head")
+
+
+def label_counts(weights: Weights) -> tuple[int, int]:
+    """Of utterances, and of calls."""
+    utterances, calls = (len(weights.get(f"{head}.bias", ())) for head in _HEADS)
+    return utterances, calls
 
 
 class Heads:
@@ -14,11 +23,10 @@ class Heads:
             values = weights.get(name, torch.zeros(absent))
             return torch.asarray(values, dtype=torch.float32, device=device, copy=True)
 
+        self.labels = label_counts(weights)
         self._utterance, self._call = (
-            (load(f"{head}.weight", 0, features), load(f"{head}.bias", 0))
-            for head in ("utterance_head", "call_head")
+            (load(f"{head}.weight", 0, features), load(f"{head}.bias", 0)) for head in _HEADS
         )
 
     def __call__(self, spans: Tensor, calls: Tensor) -> tuple[Tensor, Tensor]:
-        linear = torch.nn.functional.linear
-        return linear(spans, *self._utterance), linear(calls, *self._call)
+        return functional.linear(spans, *self._utterance), functional.linear(calls, *self._call)

@@ -38,8 +38,10 @@ gpu-check: gpu-check-$(PART)
 gpu-check-own:
 	@$(FROM_SOURCE) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA GPU')"
 	$(FROM_SOURCE) -m pytest $(WORKERS) tests/kernels --ignore tests/kernels/test_compiled_code.py \
-		tests/models/test_ticket_engine_gpu.py tests/export/test_plugins_gpu.py
+		tests/models/test_call_engine_gpu.py tests/models/test_ticket_engine_gpu.py \
+		tests/export/test_plugins_gpu.py
 	$(FROM_SOURCE) -m perf.gpu
+	$(FROM_SOURCE) -m perf.gpu.text_to_labels
 
 gpu-check-peers:
 	$(FROM_SOURCE) -m perf.against_peers --device cuda

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from perf.gpu import kernels, network, tiles
-from perf.gpu.cases import run_once
+from perf.gpu.cases import fresh_self_checks, run_once
 from perf.gpu.timing import ceilings
 from perf.record import write_result
 
@@ -29,8 +29,10 @@ def main() -> int:
         parser.error(f"the suites are {', '.join(SUITES)}")
     if not torch.cuda.is_available():
         parser.error("these benchmarks need a CUDA GPU")
-    compile_ahead(suites)
-    return int(sum(map(run_suite, suites)) > 0)
+    with fresh_self_checks():
+        compile_ahead(suites)
+    with fresh_self_checks():
+        return int(sum(map(run_suite, suites)) > 0)
 
 
 def compile_ahead(suites: list[str]) -> None:

@@ -1,9 +1,12 @@
 """One comparison: rival paths, the exact answer, and the least work that gives it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from torch import Tensor
 
 from perf.gpu.timing import time_graphs, time_launches
 from perf.workloads import token_sequences
+from utterly_models.gpu.cache import FOLDER_VARIABLE
 from utterly_runtime.calls.packing import Packed, pack
 
 Path = Callable[[], Tensor]
@@ -36,6 +40,13 @@ class Case:
             "floor_ms": max(floors) / 1e9,
             "paths": {name: {**times[name], "error": errors[name]} for name in paths},
         }
+
+
+@contextmanager
+def fresh_self_checks() -> Iterator[None]:
+    """The engines choose anew, and no choice made beside other work reaches the user's cache."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, {FOLDER_VARIABLE: folder}):
+        yield
 
 
 def run_once(build: Callable[[], Case]) -> None:

@@ -1,15 +1,14 @@
 """The whole network with our kernels and without them: inference in fp16, training in bf16.
 
-Inference runs from tokens to the utterances' maxima. A training step has weight norm, both heads,
-the loss, the backward pass and AdamW.
+Inference runs from tokens to both heads' logits, and gives the utterances'. A training step has
+weight norm, both heads, the loss, the backward pass and AdamW.
 """
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,16 +17,24 @@ from torch import Tensor
 from perf.device_batch import DeviceBatch
 from perf.eager_calls import EagerNetwork
 from perf.gpu.cases import Case, Path, on_gpu, packed_calls
-from perf.gpu.cudnn import CudnnEncoder, gap_packed
+from perf.gpu.folded_cudnn import FoldedCudnnPath
 from perf.workloads import EIGHT_CALLS, LABELS, call_lengths, chat_lengths
-from utterly_kernels import span_max_pool
-from utterly_kernels.arguments import autocast
 from utterly_models.calls.engine import TorchEngine
+from utterly_models.calls.gpu.cudnn_path import CudnnPath
+from utterly_models.calls.gpu.inputs import Bucket, Inputs, rows_of
+from utterly_models.calls.gpu.paths import CallPath, Paths
+from utterly_models.calls.gpu.runner import forward
 from utterly_models.calls.graphed_training import fastest_training_forward
-from utterly_models.calls.inference import FusedEncoder
 from utterly_models.calls.network import CallNetwork, Conv
-from utterly_runtime.calls.architecture import PRESETS
+from utterly_models.calls.reference import reference_output
+from utterly_models.gpu import device
+from utterly_models.gpu.proof import prove
+from utterly_models.gpu.trials import WHOLE
+from utterly_runtime.calls.architecture import PRESETS, Architecture
+from utterly_runtime.calls.graph import gap_width
 from utterly_runtime.calls.packing import Packed
+
+Result = TypeVar("Result")
 
 _LIVE_WINDOW = 340  # twice the reach of `small`, and an utterance
 
@@ -36,28 +43,58 @@ def inference(preset: str, lengths: Sequence[int]) -> Case:
     network = _network(preset).eval().requires_grad_(False)
     architecture, weights = network.architecture, network.folded_weights()
     batch = packed_calls(lengths, architecture.vocabulary)
-    tokens, offsets, starts, ends = map(on_gpu, astuple(batch))
-    stream = gap_packed(batch, network)
-    ours = FusedEncoder(architecture, weights, tokens.device, torch.float16)
-    graphed: dict[str, Path] = {
-        "triton": lambda: span_max_pool(ours(tokens, offsets), starts, ends),
-        "cudnn_compiled": partial(_compiled(CudnnEncoder(network).frozen(folded=False)), stream),
-        "cudnn_folded": partial(_compiled(CudnnEncoder(network).frozen(folded=True)), stream),
-    }
+    engine, gpu = TorchEngine(architecture, weights, "cuda"), device.gpu_of("cuda")
+    assert gpu
+    proof = prove(TorchEngine.candidates(architecture, weights, gpu))
+    size = min((s for s in proof.chosen if s >= len(batch.tokens)), default=max(proof.chosen))
+    paths, call_spans = Paths(architecture, weights, gpu.like), on_gpu(batch.span_offsets)
+
+    def to_logits(path: CallPath, bucket: Bucket, *, compiled: bool = False) -> Path:
+        run = partial(forward, path, paths.heads)
+        launch = partial(_compiled(run) if compiled else run, _inputs(bucket, batch))
+        first = bucket.sequences * LABELS[0]
+        return lambda: launch().logits.narrow(0, first, len(batch.starts) * LABELS[1])
+
+    def with_heads(maxima: Path) -> Path:
+        def run() -> Tensor:
+            spans = maxima().float()
+            calls = torch.segment_reduce(spans, "max", offsets=call_spans, unsafe=True)
+            return paths.heads(spans, calls)[0].flatten()
+
+        return run
+
+    graphed = {}
+    for trial in proof.trials:
+        if trial.part == WHOLE and trial.tokens == size and trial.right:
+            path = paths.open(trial)
+            graphed[trial.path] = to_logits(path, Bucket.holding(batch, path.gap, engine.budget))
+    snug = _snug_bucket(batch, architecture)
+    graphed["cudnn_compiled"] = to_logits(paths.cudnn, snug, compiled=True)
+    graphed["cudnn_folded"] = to_logits(FoldedCudnnPath.of(paths.cudnn), snug, compiled=True)
     if find_spec("tensorrt"):
         from perf.gpu.tensorrt_plan import TensorRTPath
 
-        graphed["tensorrt"] = TensorRTPath(network, batch)
-    launched = {"eager": _eager(network, batch)}
-    engine = TorchEngine(architecture, weights, "cuda")
-    if len(tokens) <= engine.budget.tokens:
-        launched["engine"] = lambda: torch.from_numpy(engine(batch))
+        graphed["tensorrt"] = with_heads(TensorRTPath(network, batch))
+    launched = {"eager": with_heads(_eager(network, batch))}
+    if len(batch.tokens) <= engine.budget.tokens:
+        launched["engine"] = lambda: torch.from_numpy(engine(batch).utterance_logits).flatten()
 
     def exact() -> Tensor:
-        features = copy.deepcopy(network).double().encode(tokens, offsets)
-        return span_max_pool(features, starts, ends)
+        output = reference_output(copy.deepcopy(network).double(), batch)
+        return torch.from_numpy(output.utterance_logits).flatten()
 
-    return Case(graphed, exact, _forward_flops(network, len(tokens)), launched=launched)
+    return Case(graphed, exact, _forward_flops(network, len(batch.tokens)), launched=launched)
+
+
+def _snug_bucket(batch: Packed, architecture: Architecture) -> Bucket:
+    """A rival's: for this batch alone, so that it works on no padding."""
+    gap = gap_width(architecture)
+    rows = rows_of(batch, gap)
+    return Bucket(rows + -rows % 8, len(batch.starts), len(batch.offsets) - 1, gap)
+
+
+def _inputs(bucket: Bucket, batch: Packed) -> Inputs[Tensor]:
+    return Inputs(*map(on_gpu, bucket.fields(bucket.staged(batch))))
 
 
 def _eager(network: CallNetwork, batch: Packed) -> Path:
@@ -81,21 +118,24 @@ def _eager(network: CallNetwork, batch: Packed) -> Path:
 def training(preset: str, lengths: Sequence[int]) -> Case:
     original = _network(preset)
     packed = packed_calls(lengths, original.architecture.vocabulary)
-    batch, stream = DeviceBatch(packed, torch.device("cuda")), gap_packed(packed, original)
+    batch = DeviceBatch(packed, torch.device("cuda"))
+    stream = _inputs(_snug_bucket(packed, original.architecture), packed)
 
     def on_kernels(network: CallNetwork) -> Path:
         return lambda: batch.loss(*network(*batch.inputs))
 
     def as_shipped(network: CallNetwork) -> Path:
-        forward = fastest_training_forward(network)
-        return lambda: batch.loss(*forward(*batch.inputs))
+        fastest = fastest_training_forward(network)
+        return lambda: batch.loss(*fastest(*batch.inputs))
 
     def on_cudnn(network: Any) -> Path:
-        encoder = CudnnEncoder(network)
+        convs = [(name, conv) for name, conv in network.named_modules() if isinstance(conv, Conv)]
 
         def loss() -> Tensor:
-            utterances = autocast(encoder(stream))
-            calls = torch.segment_reduce(utterances, "max", offsets=batch.call_spans, unsafe=True)
+            weights = {"embedding.weight": network.embedding.weight}
+            for name, conv in convs:
+                weights |= {f"{name}.weight": conv.weight, f"{name}.bias": conv.bias}
+            utterances, calls = CudnnPath(network.architecture, weights)(stream)
             return batch.loss(network.call_head(calls), network.utterance_head(utterances))
 
         return loss
@@ -137,7 +177,7 @@ def _network(preset: str) -> CallNetwork:
         return CallNetwork(PRESETS[preset], *LABELS)
 
 
-def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     # Its tuning is not kept on disk, where a run beside others may have left a poor choice.
     return torch.compile(function, dynamic=False, options={"autotune_local_cache": False})
 

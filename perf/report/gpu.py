@@ -8,6 +8,7 @@ from typing import Any
 from perf.report.markdown import TIMES, error, figure, latencies, ratio, table
 from perf.report.results import Finding, Results, Target
 
+_TEXT = "gpu_text_to_labels"
 _POOLING = (
     "span_max_pool, utterances of 262,144 tokens",
     "span_max_pool, one span of 262,144 tokens",
@@ -16,19 +17,15 @@ _POOLING = (
 
 
 def targets(results: Results) -> Iterator[Target]:
-    def on_h100(
+    def of_cases(
         what: str, goal: str, file: str, names: tuple[str, ...], judge: Callable[..., Finding]
     ) -> Target:
         cases = results[file].get("cases", {})
-        if not all(name in cases for name in names):
-            return Target(f"H100, {what}", goal, None)
-        found = judge(*(cases[name] for name in names))
-        if "H100" not in (gpu := results.gpu(file)):
-            found = replace(found, measured=f"{found.measured} on {gpu}", met=None)
-        return Target(f"H100, {what}", goal, found)
+        found = judge(*(cases[name] for name in names)) if set(names) <= set(cases) else None
+        return _on_h100(what, goal, results.gpu(file), found)
 
     for mode, goal in (("inference", 1.3), ("training", 1.2)):
-        yield on_h100(
+        yield of_cases(
             f"{mode}, against the best cuDNN path",
             f"{goal}{TIMES}",
             f"gpu_{mode}",
@@ -36,15 +33,29 @@ def targets(results: Results) -> Iterator[Target]:
             partial(_against_cudnn, goal),
         )
     for preset, most in (("small", 1.0), ("large", 8.2)):
-        yield on_h100(
+        yield of_cases(
             f"`{preset}` on 8 {TIMES} 4,096 tokens in fp16",
             f"{most} ms",
             "gpu_inference",
             (f"{preset}, 8 x 4,096",),
             partial(_within, most),
         )
-    yield on_h100("both pooling kernels", "80% of copy bandwidth", "gpu_kernels", _POOLING, _pools)
-    yield on_h100("one live update", "0.15 ms", "gpu_inference", ("small, one live update",), _live)
+    yield of_cases("both pooling kernels", "80% of copy bandwidth", "gpu_kernels", _POOLING, _pools)
+    yield of_cases(
+        "one live update", "0.15 ms", "gpu_inference", ("small, one live update",), _live
+    )
+    yield _on_h100(
+        "text to labels with the host's cores, against the network alone",
+        "50%",
+        results.gpu(_TEXT),
+        _share_of_network(results[_TEXT]) if results[_TEXT] else None,
+    )
+
+
+def _on_h100(what: str, goal: str, gpu: str, found: Finding | None) -> Target:
+    if found and "H100" not in gpu:
+        found = replace(found, measured=f"{found.measured} on {gpu}", met=None)
+    return Target(f"H100, {what}", goal, found)
 
 
 def _fastest(case: Any, *prefixes: str) -> float:
@@ -89,9 +100,31 @@ def _live(case: Any) -> Finding:
     )
 
 
+def _share_of_network(figures: Any) -> Finding:
+    rates, alone = figures["tokens_per_s"], figures["network_tokens_per_s"]
+    best = max(rates, key=rates.get)
+    return Finding(
+        f"{rates[best] / alone:.0%}",
+        rates[best] >= alone / 2,
+        f"The network alone reads {figure(alone)} tokens/s. From text, one process reads "
+        f"{figure(rates['1'])}, and the best number of them, {best}, read {figure(rates[best])}.",
+    )
+
+
 def tables(results: Results) -> dict[str, str]:
     names = ("gpu_kernels", "gpu_inference", "gpu_training")
-    return {name: results.shown(name, _suite) for name in names}
+    suites = {name: results.shown(name, _suite) for name in names}
+    return suites | {_TEXT: results.shown(_TEXT, _workers)}
+
+
+def _workers(figures: Any) -> str:
+    alone = figures["network_tokens_per_s"]
+    rows = [
+        (f"From text, in {count}", figure(rate), f"{rate / alone:.0%}")
+        for count, rate in figures["tokens_per_s"].items()
+    ]
+    head = ("Processes", "Tokens/s", "Of the network alone")
+    return table(head, [("The network alone", figure(alone), "100%"), *rows])
 
 
 def _suite(suite: Any) -> str:

@@ -128,6 +128,7 @@ def test_the_h100_rows(tmp_path):
         ("\N{EN DASH}", "not measured"),
         ("90% on utterances, 70% on one span, 85% for attention", "missed"),
         ("0.200 ms from host to host", "missed"),
+        ("\N{EN DASH}", "not measured"),
     ]
 
 

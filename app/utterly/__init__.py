@@ -10,7 +10,7 @@ def load(path: str | os.PathLike[str] | None = None, engine: str = "auto") -> An
     """Opens a bundle; with no path, the starter call model.
 
     A call model has `analyze(calls)` and a ticket model has `route(tickets)`.
-    `engine` is "auto", "onnx", "onnx-int8" or "torch".
+    `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".
     """
     # Imported here, so that `utterly --help` does not wait for them.
     from utterly.starters import starter

@@ -15,7 +15,7 @@ _STAGES = {
     "read_and_tokenize_ms": "Reading and tokenising",
     "to_and_from_network_ms": "To the network model and back",
     "network_ms": "The network",
-    "heads_and_json_ms": "Heads and JSON",
+    "scores_and_answer_ms": "Packing, scores and the answer",
 }
 
 

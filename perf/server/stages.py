@@ -13,9 +13,9 @@ _SERIES = re.compile(r'^(\w+)\{.*?model="(\w+)"(?:.*?stage="(\w+)")?.*\} (\S+)$'
 
 def with_stages(metrics: str, model: str, load: Callable[[], Run]) -> tuple[Run, dict[str, float]]:
     """The run, and mean milliseconds a request. A batch's work is shared among its requests."""
-    before = _seconds(metrics, model)
+    before = totals_of(metrics, model)
     run = load()
-    after = _seconds(metrics, model)
+    after = totals_of(metrics, model)
     ms = {name: 1e3 * (after[name] - before[name]) / len(run.latencies_ms) for name in after}
     return run, {
         "grpc_ms": fmean(run.latencies_ms) - ms["request"],
@@ -23,11 +23,12 @@ def with_stages(metrics: str, model: str, load: Callable[[], Run]) -> tuple[Run,
         "read_and_tokenize_ms": ms["read"],
         "to_and_from_network_ms": ms["network"] - ms["engine"],
         "network_ms": ms["engine"],
-        "heads_and_json_ms": ms["write"],
+        "scores_and_answer_ms": ms["write"],
     }
 
 
-def _seconds(metrics: str, front: str) -> dict[str, float]:
+def totals_of(metrics: str, front: str) -> dict[str, float]:
+    """Seconds so far, by stage."""
     with build_opener(ProxyHandler({})).open(f"http://{metrics}/metrics") as answer:
         page = answer.read().decode()
     totals: dict[str, float] = defaultdict(float)

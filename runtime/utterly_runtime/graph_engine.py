@@ -97,8 +97,8 @@ class FieldBinding(EngineBinding[Batch, Output]):
 class BoundEngine(Engine[Batch, Output]):
     """Only `_run` leaves the calling thread, so all of the host's work overlaps the network."""
 
-    def __init__(self, binding: Binding[Batch, Output]) -> None:
-        self._binding = binding
+    def __init__(self, binding: Binding[Batch, Output], *, overlap: bool) -> None:
+        self._binding, self._overlap = binding, overlap
 
     @abstractmethod
     def _run(self, inputs: Arrays) -> Arrays: ...
@@ -114,6 +114,9 @@ class BoundEngine(Engine[Batch, Output]):
         return feed.read(self._wait(lambda: self._run(feed.inputs)))
 
     def run_all(self, batches: Iterable[Batch]) -> Iterator[Output]:
+        return self._run_overlapped(batches) if self._overlap else map(self, batches)
+
+    def _run_overlapped(self, batches: Iterable[Batch]) -> Iterator[Output]:
         waiting: deque[Feed[Output]] = deque()
 
         def inputs_of(batch: Batch) -> Arrays:
@@ -126,9 +129,15 @@ class BoundEngine(Engine[Batch, Output]):
 
 class GraphEngine(BoundEngine[Batch, Output]):
     def __init__(
-        self, run: RunGraph, binding: Binding[Batch, Output], budget: Budget, precision: Precision
+        self,
+        run: RunGraph,
+        binding: Binding[Batch, Output],
+        budget: Budget,
+        precision: Precision,
+        *,
+        overlap: bool = True,
     ) -> None:
-        super().__init__(binding)
+        super().__init__(binding, overlap=overlap)
         self._graph, self._budget, self._precision = run, budget, precision
 
     @property

@@ -1,6 +1,7 @@
 """What this machine has, as far as can be told without loading torch."""
 
 import ctypes
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,17 @@ def has_cuda_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def usable_cores() -> int:
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_room_beside(threads: int | None) -> bool:
+    """Whether the host's work gains by running beside a CPU network with so many threads.
+
+    On one or two cores that the network fills, the two would only take turns.
+    """
+    cores = usable_cores()
+    return cores > 2 or (threads or cores) < cores

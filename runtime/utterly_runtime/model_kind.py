@@ -14,7 +14,7 @@ from utterly_runtime.graph_engine import (
     GraphEngine,
     RunGraph,
 )
-from utterly_runtime.machine import has_cuda_driver
+from utterly_runtime.machine import has_cuda_driver, has_room_beside
 from utterly_runtime.serving.layout import Deployment, EngineChoice, Graph
 
 Model = TypeVar("Model")
@@ -67,8 +67,11 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
         bucketed = deployment.backend == "onnx" and on_gpu
         return self.graph_binding(deployment.graph, bucketed=bucketed)
 
-    def graph_engine(self, run: RunGraph, graph: Graph) -> Engine[Batch, Output]:
-        return GraphEngine(run, self.graph_binding(graph), graph.budget, graph.precision)
+    def graph_engine(
+        self, run: RunGraph, graph: Graph, *, overlap: bool = True
+    ) -> Engine[Batch, Output]:
+        binding = self.graph_binding(graph)
+        return GraphEngine(run, binding, graph.budget, graph.precision, overlap=overlap)
 
     def graph_file(self, precision: Precision) -> str:
         """The name of the bundle's own graph."""
@@ -86,4 +89,5 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
         file = self.graph_file(precision)
         self.bundle.read(file)  # only to check it: a session would keep the bytes beside its own
         run = open_session(self.bundle.path / file, threads)
-        return self.graph_engine(run, Graph(precision, self.cpu_budget, heads=False))
+        graph = Graph(precision, self.cpu_budget, heads=False)
+        return self.graph_engine(run, graph, overlap=has_room_beside(threads))

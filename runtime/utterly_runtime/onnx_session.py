@@ -8,6 +8,7 @@ import onnxruntime
 from utterly_runtime.arrays import Arrays
 from utterly_runtime.errors import InputError
 from utterly_runtime.graph_engine import RunGraph
+from utterly_runtime.machine import usable_cores
 
 
 def open_session(model: bytes | Path, threads: int | None = None) -> RunGraph:
@@ -32,6 +33,4 @@ def open_session(model: bytes | Path, threads: int | None = None) -> RunGraph:
 
 def _default_threads() -> int:
     """ONNX Runtime's own choice, 0, counts the machine's cores and overrides an affinity mask."""
-    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-        return len(os.sched_getaffinity(0))
-    return 0
+    return 0 if usable_cores() == os.cpu_count() else usable_cores()

@@ -21,6 +21,7 @@ class Metrics:
         self._stage: Stage = "read"
         self._since = 0.0
         self._accepted = 0
+        self._runs: list[int] = []
 
         tokens = self._family("utterly_tokens_total", "Tokens of the accepted requests")
         self._tokens = tokens.Metric(labels=self._labels)
@@ -35,7 +36,7 @@ class Metrics:
         self._accepted += tokens
 
     def ran(self, tokens: int) -> None:
-        self._batch_tokens.observe(tokens)
+        self._runs.append(tokens)
 
     def refused(self, reason: Reason) -> None:
         self._refusals[reason].increment(1)
@@ -56,6 +57,8 @@ class Metrics:
         if self._accepted:
             self._tokens.increment(self._accepted)
             self._accepted = 0
+        while self._runs:
+            self._batch_tokens.observe(self._runs.pop())
         self.enter("write")
         for stage, seconds in self._seconds.items():
             self._stages[stage].increment(seconds)

@@ -11,6 +11,7 @@ from utterly_runtime.arrays import Arrays
 from utterly_runtime.engine import Batch, Budget, Output, Precision
 from utterly_runtime.errors import UtterlyError
 from utterly_runtime.graph_engine import BoundEngine, Feed
+from utterly_runtime.machine import has_cuda_driver, has_room_beside
 from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.serving.layout import Deployment
 from utterly_runtime.serving.metrics import Metrics
@@ -31,7 +32,9 @@ class _RemoteEngine(BoundEngine[Batch, Output]):
     def __init__(
         self, kind: ModelKind[Batch, Output, Model], deployment: Deployment, metrics: Metrics
     ) -> None:
-        super().__init__(kind.served_binding(deployment))
+        threads = deployment.engine.threads if deployment.engine else None
+        overlap = has_cuda_driver() or has_room_beside(threads)
+        super().__init__(kind.served_binding(deployment), overlap=overlap)
         self._sample = kind.sample_batch()
         self._graph, self._network = deployment.graph, deployment.network
         self._outputs = self._binding.output_names

@@ -6,12 +6,15 @@ python -m perf.live.cost [--preset small | --model DIR]
 import argparse
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from perf.record import time_paths, write_result
 from perf.scores import score_error
 from perf.synthetic_bundle import synthetic_bundle
+from perf.timed_engine import TimedEngine
 from perf.workloads import text_calls
 from utterly import load
 from utterly.server import running_server
@@ -54,6 +57,14 @@ def measure(model: CallModel | Client) -> dict[str, Any]:
     }
 
 
+def outside_network_ms(model: CallModel) -> float:
+    """The median of an update at minute 5, less the engine's time."""
+    engine = TimedEngine(model.engine)
+    earlier, timed = (text_calls([_TIMED_TOKENS], seed=seed)[0]["utterances"] for seed in (0, 1))
+    update = _next_update(replace(model, engine=engine).live(), earlier, timed)
+    return 1e3 * median(engine.seconds_outside(update) for _ in timed)
+
+
 def _next_update(
     live: LiveCall, earlier: list[dict[str, str]], timed: list[dict[str, str]]
 ) -> Callable[[], object]:
@@ -71,7 +82,8 @@ def _next_update(
 
 
 def measure_engine(bundle: Bundle, engine: str) -> dict[str, dict[str, Any]]:
-    results = {"in process": measure(load(bundle.path, engine))}
+    model = load(bundle.path, engine)
+    results = {"in process": measure(model) | {"outside_network_ms": outside_network_ms(model)}}
     with tempfile.TemporaryDirectory() as scratch:
         export_repository(Path(scratch), [bundle], ExportOptions(engine=engine))
         with running_server(Path(scratch)) as server, Client(server.grpc) as client:

@@ -34,6 +34,12 @@ def targets(results: Results) -> Iterator[Target]:
     yield target(
         "The server, saturated, against in process", "80%", results["server_calls_small"], _share
     )
+    yield target(
+        "Served calls outside the network, against only tokenising their text",
+        f"at most 0.25{TIMES}",
+        results["server_front"],
+        _lean,
+    )
 
 
 def _in_both_places(cost: Any, key: str) -> str:
@@ -77,11 +83,21 @@ def _share(server: Any) -> Finding:
     )
 
 
+def _lean(front: Any) -> Finding:
+    return Finding(
+        ratio(front["front_over_tokenizers"]),
+        front["front_over_tokenizers"] <= 0.25,
+        "A word that the front has met costs one lookup in a table. Much of the rest is the "
+        "Python back end's cost for each tensor.",
+    )
+
+
 def tables(results: Results) -> dict[str, str]:
     return {
         "live_cost": results.shown("live_cost_small", _cost),
         "live_load": results.shown("live_load", _load),
         "server_calls": results.shown("server_calls_small", _calls),
+        "server_front": results.shown("server_front", _front),
         "server_live": results.shown("server_live_small", _live),
     }
 
@@ -92,8 +108,10 @@ def _cost(cost: Any) -> str:
         for name in cost[_PLACES[0]]["paths"]
     ]
     worst = max(cost[place]["score_error"] for place in _PLACES)
+    outside = cost["fp32, in process"]["outside_network_ms"]
     return (
         f"{table(('p50, ms', *_PLACES), rows)}\n\n"
+        f"In process, {figure(outside)} ms of an update is outside the network. "
         f"The live call's scores end within {error(worst)} of the whole call's."
     )
 
@@ -130,6 +148,16 @@ def _calls(server: Any) -> str:
             "{} ms at p50 and {} ms at p99.".format(*latencies(half)),
             table(("Stage", "Mean ms a call, half load", "Saturated"), stages),
         ]
+    )
+
+
+def _front(front: Any) -> str:
+    return (
+        f"For {front['calls']:,} calls of {front['tokens']:,} tokens, the front takes "
+        f"{figure(front['front_ms'])} ms, or {figure(front['front_tokens_per_s'])} tokens/s, and "
+        f"`encode_batch_fast` {figure(front['tokenizers_ms'])} ms: medians of {front['rounds']} "
+        "rounds. In the round before them, when every word is new to the front, the ratio is "
+        f"{ratio(front['first_round_over_tokenizers'])}."
     )
 
 

@@ -26,7 +26,7 @@ from utterly_runtime import wire
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
-from utterly_runtime.readers import read_calls
+from utterly_runtime.readers.calls import read_calls
 
 _FRONT_STAGES = ("read", "write")
 

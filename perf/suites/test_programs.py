@@ -5,6 +5,7 @@ pytest-benchmark's time is the whole program's. Its `extra_info` holds the progr
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -37,10 +38,16 @@ ON_A_GPU = {
     "gpu_kernels": "perf.gpu kernels",
     "gpu_inference": "perf.gpu inference",
     "gpu_training": "perf.gpu training",
+    "gpu_text_to_labels": "perf.gpu.text_to_labels",
     "peers_gpu": "perf.against_peers --device cuda",
 }
 
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}  # or `auto` would take it
+_REAL_CALLS = os.environ.get("UTTERLY_CALLS", "")
+_needs_server = pytest.mark.skipif(
+    not (shutil.which("tritonserver") or find_spec("pytriton")),
+    reason="Triton Server is not installed: it comes with the 'server' extra",
+)
 
 
 @pytest.mark.parametrize("result", ON_THE_CPU)
@@ -48,13 +55,17 @@ def test_on_the_cpu(benchmark: BenchmarkFixture, result: str) -> None:
     _run(benchmark, ON_THE_CPU[result], result, _NO_GPU)
 
 
-@pytest.mark.skipif(
-    not (shutil.which("tritonserver") or find_spec("pytriton")),
-    reason="Triton Server is not installed: it comes with the 'server' extra",
-)
+@_needs_server
 @pytest.mark.parametrize("result", SERVED)
 def test_served(benchmark: BenchmarkFixture, result: str) -> None:
     _run(benchmark, SERVED[result], result, _NO_GPU)
+
+
+@_needs_server
+@pytest.mark.skipif(not _REAL_CALLS, reason="UTTERLY_CALLS does not name a file of real calls")
+def test_the_front(benchmark: BenchmarkFixture) -> None:
+    calls = shlex.quote(str(Path(_REAL_CALLS).resolve()))
+    _run(benchmark, f"perf.server.front {calls}", "server_front", _NO_GPU)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -69,7 +80,7 @@ def _run(benchmark: BenchmarkFixture, program: str, result: str, settings: dict[
 
     def run() -> int:
         environment = {**os.environ, **settings, "UTTERLY_RESULTS": str(file.parent)}
-        command = [sys.executable, "-m", *program.split()]
+        command = [sys.executable, "-m", *shlex.split(program)]
         return subprocess.call(command, cwd=Path(__file__).parents[2], env=environment)
 
     assert benchmark.pedantic(run) == 0  # type: ignore[no-untyped-call]

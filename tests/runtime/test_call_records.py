@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import pytest
 
@@ -60,3 +61,17 @@ def test_analyze_wants_a_list(model):
     assert model.analyze([]) == []
     with pytest.raises(InputError, match="put the call in a list"):
         model.analyze({"utterances": [HELLO]})
+
+
+def test_a_result_s_utterances_act_as_a_tuple(model):
+    calls = random_calls([5, 5])
+    (first, other), (again, _) = model.analyze(calls), model.analyze(calls)
+    items = tuple(again.utterances)
+    assert [said.text for said in items] == [said["text"] for said in calls[0]["utterances"]]
+    assert first.utterances == items == first.utterances == again.utterances != other.utterances
+    assert (first.utterances[-1], first.utterances[1:3]) == (items[-1], items[1:3])
+
+
+def test_a_result_that_was_never_read_pickles(model):
+    (result,) = model.analyze(random_calls([5]))
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()

@@ -6,7 +6,7 @@ import grpc
 import numpy as np
 import pytest
 
-from perf.server import calls, live
+from perf.server import calls, front, live
 from perf.server.analyzer_inputs import write_inputs
 from perf.server.open_loop import arrivals, offer
 from perf.server.requests import serialized
@@ -15,6 +15,7 @@ from tests.bundles import random_calls
 from tests.server.stock import result_of
 from tests.servers import metric
 from tests.ticket_bundles import random_tickets
+from utterly_runtime.calls.records import as_calls
 from utterly_runtime.wire import Request
 
 
@@ -44,6 +45,15 @@ def test_the_calls_benchmark_sends_every_call_and_finds_every_stage(setup):
     assert results["score_error"] < 1e-4
     assert results["half_load"]["samples"] == 6
     assert min(results["stages_saturated"].values()) > 0
+
+
+def test_the_front_benchmark_counts_a_first_round_apart(server, call_bundle, call_model):
+    sent = random_calls([3, 20, 8])
+    before = metric(server, "utterly_tokens_total", model="calls")
+    results = front.measure(server, call_bundle, list(as_calls(sent)), rounds=2)
+    assert results["tokens"] == sum(result.tokens for result in call_model.analyze(sent))
+    assert metric(server, "utterly_tokens_total", model="calls") - before == 3 * results["tokens"]
+    assert min(results["front_ms"], results["first_round_over_tokenizers"]) > 0
 
 
 @pytest.mark.parametrize(("p99_ms", "sustained", "tried"), [(1e9, 900, 1), (0, 0, 2)])

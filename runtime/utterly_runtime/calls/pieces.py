@@ -24,11 +24,10 @@ class Pieces:
 
     def join(self, maxima: Float32) -> Float32:
         """From each piece's maxima [N, C] to each span's [S, C]."""
-        joined: Float32 = maxima[self.firsts]
-        # np.maximum.reduceat would walk down the columns, which is slower than these passes.
-        (longer,), piece = (self.counts > 1).nonzero(), 1
-        while len(longer):
-            joined[longer] = np.maximum(joined[longer], maxima[self.firsts[longer] + piece])
-            piece += 1
-            longer = longer[self.counts[longer] > piece]
+        joined: Float32 = maxima.take(self.firsts, axis=0)
+        # np.maximum.reduceat would walk down the columns, which is slower than this loop.
+        runs = zip(self.firsts.tolist(), self.counts.tolist(), strict=True)
+        for span, (first, count) in enumerate(runs):
+            if count > 1:
+                np.maximum.reduce(maxima[first : first + count], out=joined[span])
         return joined

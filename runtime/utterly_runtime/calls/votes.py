@@ -42,16 +42,15 @@ class Votes:
         return safetensors.numpy.save({"table": self.table, "usual_tokens": usual})
 
     def tally(self, tokens: Int32) -> Tally:
-        tally: Tally
         if len(tokens) < _FEWEST_COUNTED or not self.labels:
-            tally = np.add.reduce(self.table.take(tokens, axis=0), dtype=np.float64)
-        else:
-            counts = np.bincount(tokens)
-            (distinct,) = (counts > 0).nonzero()
-            rows = self.table.take(distinct, axis=0).astype(np.float64)
-            # Not `@`, for which BLAS would wake threads on the engine's cores.
-            tally = np.einsum("t,tl->l", counts[distinct].astype(np.float64), rows)
-        return tally
+            summed: Tally = np.add.reduce(self.table.take(tokens, axis=0), dtype=np.float64)
+            return summed
+        counts = np.bincount(tokens)
+        (distinct,) = (counts > 0).nonzero()
+        rows = self.table.take(distinct, axis=0).astype(np.float64)
+        # Not `@`, for which BLAS would wake threads on the engine's cores.
+        weighted: Tally = np.einsum("t,tl->l", counts[distinct].astype(np.float64), rows)
+        return weighted
 
     def logits(self, tally: Tally, tokens: int) -> Float32:
         """What a call of so many tokens adds to its labels' logits."""

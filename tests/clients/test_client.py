@@ -1,4 +1,6 @@
 import asyncio
+import dataclasses
+import json
 import random
 import subprocess
 import sys
@@ -56,6 +58,15 @@ def test_the_asyncio_client_on_one_loop_after_another(server, call_model, ticket
     asyncio.run(client.close())
     with pytest.raises(ServerError, match="closed"):
         asyncio.run(both())
+
+
+def test_results_are_plain_data_that_json_takes(client):
+    live = client.live()
+    live.update(id="s1", speaker="customer", text="Hello", final=True)
+    for result in (*client.analyze(CALLS[:1]), live.result()):
+        written = json.loads(json.dumps(dataclasses.asdict(result)))
+        assert written["scores"] == result.scores
+        assert written["utterances"][0]["scores"] == result.utterances[0].scores
 
 
 def test_threads_share_a_client(client, call_model):

@@ -167,6 +167,19 @@ def test_after_a_crash_the_next_process_leaves_the_family_out(monkeypatch, caplo
     assert "illegal memory access" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "fault", [OSError("No space left on device"), RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")]
+)
+def test_a_fault_of_the_machine_is_not_held_against_a_path(monkeypatch, fault):
+    def fail(*args):
+        raise fault
+
+    with monkeypatch.context() as patch:
+        patch.setattr(kernels, "attend", fail)
+        assert not uses_the_kernel(load())
+    assert uses_the_kernel(load())
+
+
 def test_a_lack_of_memory_is_not_held_against_a_path(monkeypatch):
     def full(*args):
         raise torch.OutOfMemoryError

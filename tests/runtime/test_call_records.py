@@ -1,6 +1,8 @@
+import dataclasses
 import json
 import pickle
 
+import msgspec
 import pytest
 
 import utterly
@@ -63,13 +65,21 @@ def test_analyze_wants_a_list(model):
         model.analyze({"utterances": [HELLO]})
 
 
-def test_a_result_s_utterances_act_as_a_tuple(model):
-    calls = random_calls([5, 5])
-    (first, other), (again, _) = model.analyze(calls), model.analyze(calls)
-    items = tuple(again.utterances)
-    assert [said.text for said in items] == [said["text"] for said in calls[0]["utterances"]]
-    assert first.utterances == items == first.utterances == again.utterances != other.utterances
-    assert (first.utterances[-1], first.utterances[1:3]) == (items[-1], items[1:3])
+def test_a_result_that_was_never_read_is_a_plain_record(model):
+    call = {"utterances": [HELLO, HELLO]}
+    first, second, third = model.analyze([call] * 3)
+    assert type(first.utterances) is tuple
+    assert dataclasses.asdict(second)["utterances"][1]["text"] == "Hello"
+    assert len(msgspec.to_builtins(third, enc_hook=dict)["utterances"]) == 2
+    with pytest.raises(AttributeError, match="utterance"):
+        _ = first.utterance
+
+
+def test_a_result_keeps_its_text_when_the_callers_list_changes(model):
+    said = [Utterance("customer", "first")]
+    (result,) = model.analyze([Call(said)])
+    said[:] = [Utterance("agent", "second")] * 2
+    assert [own.text for own in result.utterances] == ["first"]
 
 
 def test_a_result_that_was_never_read_pickles(model):

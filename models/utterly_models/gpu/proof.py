@@ -113,7 +113,8 @@ def _trials(candidates: Candidates, family: Family, afresh: bool) -> list[Trial]
                 f"a self-check left the {gpu.name} unusable in this process ({lost}): "
                 f"start again, and the {family} paths will be left out"
             ) from lost
-        cached.write(trials)
+        if not any(trial.transient for trial in trials):
+            cached.write(trials)
     return trials
 
 

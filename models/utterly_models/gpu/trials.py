@@ -32,6 +32,7 @@ class Trial:
     error: float | None = None
     milliseconds: float | None = None
     failure: str = ""  # why it gave no result
+    transient: bool = False  # the machine failed, as with a full disk, and the path may be right
 
     @property
     def limit(self) -> float:
@@ -79,7 +80,8 @@ def attempt(trial: Trial, gpu: Gpu, run: Callable[[], tuple[float, Callable[[], 
         raise SetupError(f"the {gpu.name} has too little free memory for this model") from cause
     except Exception as cause:
         words = " ".join(f"{type(cause).__name__}: {cause}".split())
-        failed = replace(trial, error=None, failure=words[:_LONGEST_FAILURE])
+        transient = isinstance(cause, OSError) or "ALLOC_FAILED" in words  # cuDNN's or cuBLAS's
+        failed = replace(trial, error=None, failure=words[:_LONGEST_FAILURE], transient=transient)
     try:
         gpu.mark()()
     except RuntimeError as cause:

@@ -1,8 +1,8 @@
 """Calls as users give them, and results as users get them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -78,55 +78,39 @@ class UtteranceResult:
         return fields
 
 
-class UtteranceResults(Sequence[UtteranceResult]):
-    """A view of a call's arrays. It acts as a tuple, which it makes when an item is first read."""
+class _Unread:
+    """Holds a call's arrays until its `utterances` are first read, and then makes the tuple."""
 
-    __slots__ = ("_made", "_predictions", "_said")
+    __slots__ = ("_unread",)
+    _unread: tuple[tuple[Utterance, ...], Predictions]
 
-    def __init__(self, said: Sequence[Utterance], predictions: Predictions) -> None:
-        self._said, self._predictions = said, predictions
-        self._made: tuple[UtteranceResult, ...] | None = None
+    if not TYPE_CHECKING:  # a type checker would take any attribute for a valid one
 
-    def _items(self) -> tuple[UtteranceResult, ...]:
-        if self._made is None:
-            labels = self._predictions.labels()
-            scores = map(self._predictions.scores_of, range(len(self)))
-            self._made = tuple(map(UtteranceResult.of, self._said, labels, scores))
-        return self._made
-
-    def __len__(self) -> int:
-        return len(self._said)
-
-    @overload
-    def __getitem__(self, index: int) -> UtteranceResult: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[UtteranceResult, ...]: ...
-    def __getitem__(self, index: int | slice) -> UtteranceResult | tuple[UtteranceResult, ...]:
-        return self._items()[index]
-
-    def __iter__(self) -> Iterator[UtteranceResult]:
-        return iter(self._items())
-
-    def __eq__(self, other: object) -> bool:
-        return self._items() == other
-
-    def __repr__(self) -> str:
-        return repr(self._items())
+        def __getattr__(self, name: str) -> tuple[UtteranceResult, ...]:
+            if name != "utterances":
+                return object.__getattribute__(self, name)
+            said, predictions = self._unread
+            scores = map(predictions.scores_of, range(len(said)))
+            made = tuple(map(UtteranceResult.of, said, predictions.labels(), scores))
+            object.__setattr__(self, name, made)
+            return made
 
 
 @dataclass(frozen=True, slots=True)
-class CallResult:
+class CallResult(_Unread):
     id: str | int | None
     tokens: int
     labels: tuple[str, ...]
     scores: Mapping[str, float]
-    utterances: Sequence[UtteranceResult]
+    utterances: tuple[UtteranceResult, ...]
 
     @classmethod
     def of(cls, call: Call, predicted: CallPredictions) -> Self:
         (labels,), scores = predicted.call.labels(), predicted.call.scores_of(0)
-        utterances = UtteranceResults(call.utterances, predicted.utterances)
-        return cls(call.id, predicted.tokens, labels, scores, utterances)
+        result = cls(call.id, predicted.tokens, labels, scores, ())
+        object.__delattr__(result, "utterances")
+        object.__setattr__(result, "_unread", (tuple(call.utterances), predicted.utterances))
+        return result
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -72,7 +72,7 @@ class Predictions:
             labels[row] += (names[column],)
         return labels
 
-    def scores_of(self, row: int) -> Scores:
+    def scores_of(self, row: int) -> Mapping[str, float]:
         return Scores(self.columns, self.scores[row])
 
     def dicts(self) -> list[dict[str, float]]:

@@ -64,6 +64,13 @@ class _LiveCall(_Scored):
     utterances: list[_LiveUtterance]
 
 
+class _Received(Predictions):
+    """A client's scores are plain dicts, which its program can hand to `json` as they are."""
+
+    def scores_of(self, row: int) -> dict[str, float]:
+        return dict(zip(self.columns.names, self.scores[row].tolist(), strict=True))
+
+
 def encode_call(call: Call) -> Request:
     return Request(encode_utterances(call.utterances), BINARY_OUTPUTS)
 
@@ -153,9 +160,9 @@ def _binary(predicted: CallPredictions, summary: _Summary) -> Outputs:
 def _from_binary(summary: _Summary, outputs: Outputs) -> CallPredictions:
     columns = _columns(summary.call_labels)
     scores = np.reshape(outputs[CALL_SCORES], (1, len(columns)))
-    call = Predictions(columns, scores, _chosen(columns, [summary.labels]))
+    call = _Received(columns, scores, _chosen(columns, [summary.labels]))
     arrays = np.asarray(outputs[UTTERANCE_SCORES]), np.asarray(outputs[UTTERANCE_CHOSEN])
-    utterances = Predictions(_columns(summary.utterance_labels), *arrays)
+    utterances = _Received(_columns(summary.utterance_labels), *arrays)
     return CallPredictions(summary.tokens, call, utterances)
 
 
@@ -171,7 +178,7 @@ def _from_json(call: _Call | _LiveCall) -> CallPredictions:
     def predictions(rows: Sequence[_Scored]) -> Predictions:
         columns = _columns(tuple(rows[0].scores) if rows else ())
         scores = np.array([[row.scores[name] for name in columns] for row in rows], np.float32)
-        return Predictions(columns, scores, _chosen(columns, [row.labels for row in rows]))
+        return _Received(columns, scores, _chosen(columns, [row.labels for row in rows]))
 
     return CallPredictions(call.tokens, predictions([call]), predictions(call.utterances))
 

@@ -28,7 +28,7 @@ bench: .venv/dev
 
 # The GPU checks install nothing. They run from the source tree, each part within ten minutes.
 PART ?= own
-FROM_SOURCE = PYTHONPATH=app:clients:export:kernels:models:runtime:$$PYTHONPATH \
+FROM_SOURCE = PYTHONPATH=app:clients:export:kernels:models:readers:runtime:$$PYTHONPATH \
 	$(if $(wildcard .venv/dev),$(BIN)/python,$(PYTHON))
 # Most of the tests' time goes on compiling, which pytest-xdist spreads where it is installed.
 WORKERS = $(shell $(FROM_SOURCE) -c "import xdist; print('-n auto --maxprocesses 12')" 2>/dev/null)

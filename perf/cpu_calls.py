@@ -11,7 +11,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from perf.cpu_ceilings import ceilings, products_a_token
+from perf.cpu_ceilings import ceilings, macs_per_token
 from perf.eager_calls import EagerEngine, EagerNetwork
 from perf.record import quantiles, time_paths, write_result
 from perf.scores import largest_score_error
@@ -22,7 +22,7 @@ from utterly_runtime.bundle import WEIGHTS
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 ONE_AT_A_TIME, PADDED = "eager fp32, one call at a time", "eager fp32, padded"
 
@@ -31,8 +31,8 @@ def models(kind: CallKind) -> dict[str, CallModel]:
     weights = safetensors.numpy.load(kind.bundle.read(WEIGHTS))
     eager = partial(EagerEngine, EagerNetwork(kind.settings.architecture, weights), kind.heads)
     engines = {
-        ONE_AT_A_TIME: eager(Budget(1_000_000, sequences=1)),
-        PADDED: eager(Budget(1_000_000, sequences=len(EIGHT_CALLS))),
+        ONE_AT_A_TIME: eager(BatchLimits(1_000_000, sequences=1)),
+        PADDED: eager(BatchLimits(1_000_000, sequences=len(EIGHT_CALLS))),
         "onnx": kind.onnx_engine("fp32"),
         "onnx-int8": kind.onnx_engine("int8"),
     }
@@ -69,8 +69,8 @@ def main() -> None:
     # What each graph's products would take at this CPU's best rate.
     floors = ceilings()
     for precision, row in floors.items():
-        row["products_a_token"] = products_a_token(PRESETS[args.preset], precision)
-        row["floor_ms"] = 1e3 * sum(tokens) * row["products_a_token"] / row["products_per_s"]
+        row["macs_per_token"] = macs_per_token(PRESETS[args.preset], precision)
+        row["floor_ms"] = 1e3 * sum(tokens) * row["macs_per_token"] / row["macs_per_s"]
         print(f"{f'the products in {precision}, at best':32}{row['floor_ms']:8.1f} ms")
     result = {"tokens": tokens, "auto": auto, "paths": figures, "host": host, "ceilings": floors}
     print(write_result(args.name or f"cpu_calls_{args.preset}", result))

@@ -6,25 +6,25 @@ from functools import partial
 import numpy as np
 
 from perf.record import time_paths
-from utterly_export.calls.tiled import products_a_pair
 from utterly_export.calls.weights import folding_pays
+from utterly_export.calls.winograd import macs_per_pair
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.graph import takes_tiled_convs
-from utterly_runtime.graph_engine import RunGraph, Signature, TensorSpec
-from utterly_runtime.onnx_session import open_session
+from utterly_runtime.calls.graph import takes_winograd_convs
+from utterly_runtime.engines.graph import RunGraph, Signature, TensorSpec
+from utterly_runtime.engines.onnx_session import open_session
 
 _ROWS, _WIDTH, _TAPS, _CHAIN = 2_048, 768, 5, 8
 _SHAPE = (1, _ROWS, _WIDTH)
 
 
-def products_a_token(architecture: Architecture, precision: str) -> float:
+def macs_per_token(architecture: Architecture, precision: str) -> float:
     """Between channels, in that precision's graph. A table may replace the first layer's."""
-    tiled = precision == "fp32" and takes_tiled_convs(architecture)
+    winograd = precision == "fp32" and takes_winograd_convs(architecture)
     total, inputs = 0.0, 0 if folding_pays(architecture) else architecture.embedding
     for filters in architecture.filters:
         for taps in architecture.kernel_sizes:
-            each = products_a_pair(taps) if tiled else taps
+            each = macs_per_pair(taps) if winograd else taps
             total += filters * (each * (inputs + filters) + inputs * (inputs != filters))
         inputs = 2 * filters
     return total
@@ -33,9 +33,9 @@ def products_a_token(architecture: Architecture, precision: str) -> float:
 def ceilings() -> dict[str, dict[str, float]]:
     x = {"x": np.ones(_SHAPE, np.float32)}
     paths = {name: partial(_session(chain), x) for name, chain in _CHAINS.items()}
-    products = _CHAIN * _ROWS * _WIDTH * _WIDTH
+    macs = _CHAIN * _ROWS * _WIDTH * _WIDTH
     return {
-        name: {"products_per_s": 1e3 * products * (_TAPS if name == "int8" else 1) / row["p10_ms"]}
+        name: {"macs_per_s": 1e3 * macs * (_TAPS if name == "int8" else 1) / row["p10_ms"]}
         for name, row in time_paths(paths, rounds=9).items()
     }
 

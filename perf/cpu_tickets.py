@@ -19,12 +19,12 @@ from perf.record import time_paths, write_result
 from utterly import load
 from utterly.starters import starter
 from utterly_models.tickets.network import TicketNetwork
+from utterly_readers.tickets.reader import read_tickets
 from utterly_runtime.bundle import WEIGHTS, Bundle
-from utterly_runtime.readers.tickets import read_tickets
+from utterly_runtime.text.cleaning import clean, words_of
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.packing import PART_WORDS
 from utterly_runtime.tickets.records import Ticket, TicketResult
-from utterly_runtime.tickets.text import clean, words_of
 
 PADDED = "eager, padded"
 OURS = "onnx"

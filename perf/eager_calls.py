@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import CallOutput, Packed
-from utterly_runtime.engine import Budget, Engine, Precision
+from utterly_runtime.engines.interface import BatchLimits, Engine, Precision
 
 Weights = Mapping[str, NDArray[Any]]
 
@@ -52,12 +52,12 @@ class EagerNetwork(nn.Module):
 class EagerEngine(Engine[Packed, CallOutput]):
     """The peer gets our tokenizer and heads, so only the network differs."""
 
-    def __init__(self, network: EagerNetwork, heads: Heads, budget: Budget) -> None:
-        self._network, self._heads, self._budget = network, heads, budget
+    def __init__(self, network: EagerNetwork, heads: Heads, batch_limits: BatchLimits) -> None:
+        self._network, self._heads, self._batch_limits = network, heads, batch_limits
 
     @property
-    def budget(self) -> Budget:
-        return self._budget
+    def batch_limits(self) -> BatchLimits:
+        return self._batch_limits
 
     @property
     def precision(self) -> Precision:
@@ -74,12 +74,12 @@ class EagerEngine(Engine[Packed, CallOutput]):
         padded = nn.utils.rnn.pad_sequence(list(tokens), batch_first=True)
         mask = torch.arange(padded.shape[1]) < lengths[:, None, None] if len(tokens) > 1 else None
         features = self._network(padded, mask)
-        maxima = []
+        max_pooled = []
         for row, (first, last) in enumerate(pairwise(batch.offsets)):
             inside = (first <= batch.starts) & (batch.starts < last)
             spans = zip(batch.starts[inside] - first, batch.ends[inside] - first, strict=True)
-            maxima += [features[row, start:end].amax(0) for start, end in spans]
-        return self._heads.output(batch, torch.stack(maxima).numpy())
+            max_pooled += [features[row, start:end].amax(0) for start, end in spans]
+        return self._heads.output(batch, torch.stack(max_pooled).numpy())
 
 
 def _conv(weights: Weights, name: str, dilation: int) -> nn.Conv1d:

@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 from utterly import cli
-from utterly_runtime.readers.ticket_columns import Columns
-from utterly_runtime.readers.tickets import read_tickets
+from utterly_readers.tickets.columns import Columns
+from utterly_readers.tickets.reader import read_tickets
 from utterly_runtime.tickets.records import Ticket
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
+from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
 
 
 class TimedEngine(Engine[Batch, Output]):
@@ -14,8 +14,8 @@ class TimedEngine(Engine[Batch, Output]):
         self._seconds = 0.0
 
     @property
-    def budget(self) -> Budget:
-        return self._engine.budget
+    def batch_limits(self) -> BatchLimits:
+        return self._engine.batch_limits
 
     @property
     def precision(self) -> Precision:

@@ -9,12 +9,12 @@ import safetensors.numpy
 
 from utterly_export.calls.graph import call_graph
 from utterly_models.calls.vocabulary import learn_vocabulary
-from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, VOTES, WEIGHTS, write_bundle
+from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
 from utterly_runtime.calls.architecture import TOWERS, Architecture
+from utterly_runtime.calls.bag_of_words import BagOfWords
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER
-from utterly_runtime.calls.votes import Votes
 
 EXAMPLE_CALLS = Path(__file__).parents[1] / "examples" / "calls.jsonl"
 
@@ -64,7 +64,7 @@ def random_call_weights(architecture, *, seed=0, call_labels=3, utterance_labels
     for head, labels in (("call_head", call_labels), ("utterance_head", utterance_labels)):
         if labels:
             add(head, labels, width)
-            # Maxima are all positive: a row with a mean would push its score to 0 or 1.
+            # Features are all positive: a row with a mean would push its score to 0 or 1.
             weights[f"{head}.weight"] -= weights[f"{head}.weight"].mean(axis=1, keepdims=True)
     return {name: weight.astype(np.float32) for name, weight in weights.items()}
 
@@ -83,7 +83,7 @@ def random_call_bundle(
     int8=False,
     int8_f1_loss=None,
     multi_class=False,
-    votes=True,
+    bag_of_words=True,
     call_labels=CALL_LABELS,
     utterance_labels=UTTERANCE_LABELS,
 ):
@@ -103,10 +103,10 @@ def random_call_bundle(
         TOKENIZER: vocabulary.tokenizer_json.encode(),
         ONNX_FP32: call_graph(architecture, weights, "fp32"),
     }
-    if votes and call_labels:
+    if bag_of_words and call_labels:
         shape = (architecture.vocabulary, len(call_labels))
         table = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
-        files[VOTES] = Votes(table, usual_tokens=20).to_bytes()
+        files[BAG_OF_WORDS] = BagOfWords(table, usual_tokens=20).to_bytes()
     if int8:
         from utterly_export.calls.int8 import int8_call_graph
 

@@ -5,7 +5,7 @@ import numpy as np
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import pack
 from utterly_runtime.calls.settings import CallSettings, LabelSet, Roles
-from utterly_runtime.engine import Engine
+from utterly_runtime.engines.interface import Engine
 
 
 def heads_of(architecture, weights):
@@ -20,18 +20,22 @@ def heads_of(architecture, weights):
 
 
 def pooled(engine, sequences):
-    """Each span's maxima, from one run."""
+    """Each span's max-pooled features, from one run."""
     spans = sum(len(sequence.bounds) - 1 for sequence in sequences)
     return engine(pack(sequences, np.arange(spans, dtype=np.int32))).features
 
 
 class Watched(Engine):
-    """Notes the batches that it runs. It may have a smaller budget than its engine."""
+    """Notes the batches that it runs. It may have smaller batch limits than its engine."""
 
-    budget = precision = None
+    batch_limits = precision = None
 
-    def __init__(self, engine, budget=None):
-        self.engine, self.precision, self.budget = engine, engine.precision, budget or engine.budget
+    def __init__(self, engine, batch_limits=None):
+        self.engine, self.precision, self.batch_limits = (
+            engine,
+            engine.precision,
+            batch_limits or engine.batch_limits,
+        )
         self.batches = []
 
     def __call__(self, batch):

@@ -12,12 +12,12 @@ from utterly_models.calls import engine as call_engine
 from utterly_models.calls.gpu import candidates
 from utterly_models.gpu import device
 from utterly_models.tickets import engine as ticket_engine
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 if not HAS_GPU:
     interpreter.repair()
 
-BUDGET = Budget(tokens=64, sequences=4)
+BATCH_LIMITS = BatchLimits(tokens=64, sequences=4)
 
 
 class RehearsedGpu(device.Gpu):
@@ -68,10 +68,10 @@ class RehearsedGpu(device.Gpu):
         return nullcontext()
 
 
-def rehearse(monkeypatch, cache, budget=BUDGET):
+def rehearse(monkeypatch, cache, batch_limits=BATCH_LIMITS):
     """From here on, every torch engine takes the rehearsed GPU, with one size of batch."""
     monkeypatch.setenv("UTTERLY_CACHE", str(cache))
     monkeypatch.setattr(device, "gpu_of", lambda name: RehearsedGpu())
     monkeypatch.setattr(candidates, "_SIZE_DIVISORS", (1,))
-    monkeypatch.setattr(call_engine, "GPU_BUDGET", budget)
-    monkeypatch.setattr(ticket_engine, "GPU_BUDGET", budget)
+    monkeypatch.setattr(call_engine, "GPU_LIMITS", batch_limits)
+    monkeypatch.setattr(ticket_engine, "GPU_LIMITS", batch_limits)

@@ -8,12 +8,12 @@ import safetensors.numpy
 from tests.ticket_arrays import random_ticket_weights
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_runtime.bundle import ONNX_FP32, WEIGHTS, write_bundle
+from utterly_runtime.text.cleaning import LINE_END
+from utterly_runtime.text.vectors import Subwords, WordVectors
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.features import Categorical, Continuous, FeatureSchema
 from utterly_runtime.tickets.records import Article, Ticket
 from utterly_runtime.tickets.settings import TicketSettings
-from utterly_runtime.tickets.text import LINE_END
-from utterly_runtime.tickets.vectors import Subwords, WordVectors
 
 EXAMPLE_TICKETS = Path(__file__).parents[1] / "examples" / "tickets.csv"
 

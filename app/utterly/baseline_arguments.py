@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from utterly.input_arguments import read_splits
 from utterly_models.training.sampling import hold_out
+from utterly_readers.files import place
+from utterly_readers.reader import Reader
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
-from utterly_runtime.readers.files import place
-from utterly_runtime.readers.reader import Reader
 
 BASELINE = "TF-IDF"  # its name in results
 

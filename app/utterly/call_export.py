@@ -16,7 +16,7 @@ from utterly_export.calls.int8 import int8_call_graph
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import Level
 from utterly_models.calls.training import TrainedCallModel
-from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, VOTES, WEIGHTS, write_bundle
+from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
 
@@ -51,7 +51,7 @@ def _files(model: TrainedCallModel, train: Sequence[Call]) -> dict[str, bytes]:
         TOKENIZER: model.vocabulary.tokenizer_json.encode(),
         ONNX_FP32: call_graph(architecture, model.weights, "fp32"),
         ONNX_INT8: int8_call_graph(architecture, model.weights, calibration),
-        **({VOTES: model.votes.to_bytes()} if model.votes else {}),
+        **({BAG_OF_WORDS: model.bag_of_words.to_bytes()} if model.bag_of_words else {}),
     }
 
 

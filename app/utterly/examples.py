@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from utterly_readers.calls.reader import read_calls
+from utterly_readers.tickets.reader import read_tickets
 from utterly_runtime.calls.records import Call
-from utterly_runtime.readers.calls import read_calls
-from utterly_runtime.readers.tickets import read_tickets
 from utterly_runtime.tickets.records import Ticket
 
 

@@ -14,11 +14,11 @@ from utterly.connection import CONNECTION_FLAGS, add_connection_arguments, conne
 from utterly.starters import starter
 from utterly_models.engines import ENGINES
 from utterly_runtime.bundle import Bundle, Kind
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import BundleError, InputError
 
 # How much is read before it is labelled: enough to fill an engine, and memory stays flat.
-_CHUNK = Budget(tokens=1_000_000, sequences=256)
+_CHUNK = BatchLimits(tokens=1_000_000, sequences=256)
 
 
 def add_engine_argument(parser: argparse.ArgumentParser) -> None:

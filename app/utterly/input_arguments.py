@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from utterly.terminal import note
+from utterly_readers.calls.columns import CallColumns
+from utterly_readers.calls.reader import CALL_FORMATS, CallOptions, CallReader
+from utterly_readers.containers.recognition import may_have_sheets
+from utterly_readers.reader import Reader
+from utterly_readers.tickets.columns import Columns
+from utterly_readers.tickets.reader import TICKET_FORMATS, TicketOptions, TicketReader
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.calls import CALL_FORMATS, CallOptions, CallReader
-from utterly_runtime.readers.reader import Reader
-from utterly_runtime.readers.recognition import may_have_sheets
-from utterly_runtime.readers.ticket_columns import Columns
-from utterly_runtime.readers.tickets import TICKET_FORMATS, TicketOptions, TicketReader
-from utterly_runtime.readers.transcripts.columns import CallColumns
 from utterly_runtime.tickets.settings import TicketSettings
 
 Record = TypeVar("Record")

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from utterly_readers.files import STDIN
+from utterly_readers.folders import is_read_in_a_folder
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import STDIN
-from utterly_runtime.readers.folders import is_read_in_a_folder
 
 STDOUT = Path("-")
 REPORT_SUFFIXES = (".html", ".htm")

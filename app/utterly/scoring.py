@@ -18,10 +18,10 @@ from utterly.archives.tally import Tally
 from utterly.input_arguments import FILES_HELP, add_input_arguments, input_paths
 from utterly.output import check_output, is_a_report, is_a_stream, open_output
 from utterly.reports.limits import within_report_limits
+from utterly_readers.folders import check_paths, total_bytes
+from utterly_readers.reader import Found, Reader
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.folders import check_paths, total_bytes
-from utterly_runtime.readers.reader import Found, Reader
 
 Label = Callable[[list[Any]], Sequence[Any]]
 

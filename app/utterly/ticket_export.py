@@ -13,7 +13,7 @@ from utterly_export.tickets_onnx import ticket_graph
 from utterly_models.tickets.evaluation import TicketScore, evaluate
 from utterly_models.tickets.training import TrainedTickets
 from utterly_runtime.bundle import ONNX_FP32, WEIGHTS, write_bundle
-from utterly_runtime.tickets.hashing import KEY_VARIABLE
+from utterly_runtime.text.hashing import KEY_VARIABLE
 from utterly_runtime.tickets.records import Ticket
 
 

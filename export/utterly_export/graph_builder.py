@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
-from utterly_runtime.graph_engine import Signature, TensorSpec
+from utterly_runtime.engines.graph import Signature, TensorSpec
 
 # Old enough for TensorRT 10.0, and for the ONNX Runtime of older Triton Server releases.
 OPSET = 18

@@ -27,7 +27,7 @@ def _call_graph(kind: CallKind, graph: Graph) -> bytes:
     else:
         weights = safetensors.numpy.load(kind.bundle.read(WEIGHTS))
         if graph.plugins:
-            encoder = call_plugin_graph(kind.settings.architecture, weights, graph.budget)
+            encoder = call_plugin_graph(kind.settings.architecture, weights, graph.batch_limits)
         else:
             encoder = call_graph(kind.settings.architecture, weights, "fp16")
     return with_heads(encoder, GraphHeads(kind.encoder(graph), kind.heads))

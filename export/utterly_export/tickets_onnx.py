@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from utterly_export.graph_builder import FLOAT_TYPES, FloatPrecision, GraphBuilder, Weights
 from utterly_runtime.tickets.architecture import MLP_LAYERS, Architecture
 from utterly_runtime.tickets.graph import signature
-from utterly_runtime.tickets.packing import GPU_BUDGET
+from utterly_runtime.tickets.packing import GPU_LIMITS
 
 Pool = Callable[[GraphBuilder, str, str, str, str, DTypeLike], tuple[str, str]]
 
@@ -64,7 +64,7 @@ def ticket_graph(
         branches.append(x)
     outputs["logits"] = linear("head", graph.op("Concat", *branches, axis=1))
     return graph.serialize(
-        signature(architecture, GPU_BUDGET),
+        signature(architecture, GPU_LIMITS),
         {name: graph.cast(tensor, np.float32) for name, tensor in outputs.items()},
     )
 

@@ -10,11 +10,11 @@ from utterly_runtime.arrays import Arrays
 from utterly_runtime.bundle import WEIGHTS, Kind
 from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.packing import CallEngine
-from utterly_runtime.engine import Batch, Engine, Output
+from utterly_runtime.engines.interface import Batch, Engine, Output
+from utterly_runtime.engines.machine import has_cuda_driver
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
 from utterly_runtime.kinds import SomeKind
-from utterly_runtime.machine import has_cuda_driver
 from utterly_runtime.model_kind import CpuPrecision, Model, ModelKind
 from utterly_runtime.tickets.kind import TicketKind
 from utterly_runtime.tickets.packing import TicketEngine

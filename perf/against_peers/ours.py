@@ -30,7 +30,7 @@ def inference(path: Path, lengths: Sequence[int], bench: Bench) -> Trial:
     engine = open_engine(kind, path.kind, device=bench.device.type)
 
     def logits(calls: Sequence[SpannedTokens]) -> list[Float32]:
-        runs = call_logits(engine, heads, calls, architecture.reach)
+        runs = call_logits(engine, heads, calls, architecture.receptive_field)
         found = [(run.calls, run.utterances) for run in runs]
         return [np.concatenate(level) for level in zip(*found, strict=True)]
 
@@ -42,7 +42,7 @@ def inference(path: Path, lengths: Sequence[int], bench: Bench) -> Trial:
         return {
             "error": relative_error(found, _probe_logits(network)),
             "parameters": sum(weight.numel() for weight in network.parameters()),
-            "products_a_token": sum(conv.direction.numel() for conv in convs),
+            "macs_per_token": sum(conv.direction.numel() for conv in convs),
         }
 
     calls = calls_of(lengths, architecture.vocabulary)

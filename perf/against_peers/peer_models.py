@@ -37,7 +37,7 @@ def counts(network: PeerNetwork) -> dict[str, float]:
     )
     return {
         "parameters": sum(weight.numel() for weight in network.parameters()),
-        "products_a_token": sum(layer.weight.numel() for layer in used),
+        "macs_per_token": sum(layer.weight.numel() for layer in used),
     }
 
 

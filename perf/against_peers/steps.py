@@ -11,7 +11,7 @@ from perf.device_batch import DeviceBatch
 from perf.gpu.timing import captured
 from perf.workloads import token_sequences
 from utterly_runtime.arrays import Float32
-from utterly_runtime.calls.packing import CPU_BUDGET, GPU_BUDGET, SpannedTokens, pack
+from utterly_runtime.calls.packing import CPU_LIMITS, GPU_LIMITS, SpannedTokens, pack
 
 _SPECIAL_TOKENS = 2  # not drawn: Longformer's library gives its padding token no position
 _WARM_UP = (90,)
@@ -25,8 +25,8 @@ def calls_of(lengths: Sequence[int], vocabulary: int) -> list[SpannedTokens]:
 
 def parts_of(lengths: Sequence[int], vocabulary: int, bench: Bench) -> list[DeviceBatch]:
     """Each part has as many calls as one of our engines takes at once."""
-    budget = GPU_BUDGET if bench.gpu else CPU_BUDGET
-    batches = budget.batches(calls_of(lengths, vocabulary), lambda call: len(call.tokens))
+    batch_limits = GPU_LIMITS if bench.gpu else CPU_LIMITS
+    batches = batch_limits.batches(calls_of(lengths, vocabulary), lambda call: len(call.tokens))
     return [DeviceBatch(pack(batch), bench.device) for batch in batches]
 
 

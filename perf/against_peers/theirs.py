@@ -81,13 +81,13 @@ def _cpu_run(network: PeerNetwork, part: DeviceBatch) -> Callable[[], object]:
     tokens_of_spans = (part.ends - part.starts).tolist()
     spans_of_calls = part.call_spans.diff().tolist()
 
-    def maxima(rows: Tensor, lengths: list[int]) -> Tensor:
+    def max_pooled(rows: Tensor, lengths: list[int]) -> Tensor:
         return torch.stack([span.amax(0) for span in rows.split(lengths)])
 
     @torch.no_grad()
     def run() -> object:
-        utterances = maxima(network.encode(part.tokens, part.lengths), tokens_of_spans)
-        return on_host(network.heads(maxima(utterances, spans_of_calls), utterances))
+        utterances = max_pooled(network.encode(part.tokens, part.lengths), tokens_of_spans)
+        return on_host(network.heads(max_pooled(utterances, spans_of_calls), utterances))
 
     return run
 

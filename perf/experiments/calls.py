@@ -19,10 +19,10 @@ from utterly_models.calls.examples import encode_examples
 from utterly_models.calls.fitting import fit_calls, label_sets, logits_of, plan_for
 from utterly_models.calls.labels import LEVELS, Level, labels_at
 from utterly_models.training.run import Run
+from utterly_readers.calls.reader import read_calls
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.calls import read_calls
 
 _TASKS: dict[str, Level | None] = {"joint": None, "calls": "calls", "utterances": "utterances"}
 
@@ -88,10 +88,10 @@ def _trial(
     architecture = call_models.architecture_of(model, causal)
     corpus = prepare_corpus(train, valid, architecture, recipe, run, level)
     network = call_models.start(model, corpus, architecture, recipe, args.longformer)
-    votes = fit_calls(network.to(run.device), corpus, recipe, run)
-    labels = label_sets(network, corpus, recipe.batch_size, run.device, votes)
+    bag_of_words = fit_calls(network.to(run.device), corpus, recipe, run)
+    labels = label_sets(network, corpus, recipe.batch_size, run.device, bag_of_words)
     examples = encode_examples(test, corpus.vocabulary.tokenizer(), corpus.tasks)
-    logits = logits_of(network, examples, recipe.batch_size, run.device, votes)
+    logits = logits_of(network, examples, recipe.batch_size, run.device, bag_of_words)
     figures: trials.Figures = {"steps": plan_for(corpus, recipe).steps}
     for at in LEVELS:
         if (own := labels[at]) and any(truth := labels_at(at, test)):

@@ -55,7 +55,7 @@ class TowerConv:
         torch.manual_seed(0)  # so that both layouts hold the same values
         batch, width = packed_calls(lengths), shape.towers * shape.outputs
         tokens = np.arange(len(batch.tokens))
-        rows = tokens + gapped * shape.reach * np.repeat(np.arange(len(lengths)), lengths)
+        rows = tokens + gapped * shape.receptive_field * np.repeat(np.arange(len(lengths)), lengths)
         ids = np.full(rows[-1] + 1, GAP)
         ids[rows] = batch.tokens
 
@@ -84,13 +84,13 @@ class TowerConv:
         return convs
 
     def run(self, *, pooled: bool, skip: bool = False, tile: ConvTile | None = None) -> Tensor:
-        """The spans' maxima, or a view of the first call's rows, which the layouts share."""
+        """The pooled spans, or a view of the first call's rows, which the layouts share."""
         residual = self.skip if skip else self.residual
         y = self._launch(self.x, self.weight, self.bias, self.shape, residual, pooled, tile)
         return y if pooled else y[: self._first_call]
 
     def run_apart(self, *, skip: bool) -> Tensor:
-        """The maxima, with a launch of its own for the skip conv and for the pooling."""
+        """The pooled spans, with a launch of its own for the skip conv and for the pooling."""
         residual = self.residual
         if skip:
             residual = self._launch(residual, self.skip.weight, self.skip.bias, self.skip.shape)
@@ -139,11 +139,11 @@ def tower_conv(
         if pooled:
             paths[f"triton_{layout}_apart"] = partial(conv.run_apart, skip=skip)
     packed = convs["packed"]
-    products = packed.weight.numel() + skip * packed.skip.weight.numel()
+    macs = packed.weight.numel() + skip * packed.skip.weight.numel()
     written = 4 * len(packed.spans.starts) * len(packed.bias) if pooled else packed.x.nbytes
-    moved = packed.x.nbytes + packed.residual.nbytes + 2 * products + written
+    moved = packed.x.nbytes + packed.residual.nbytes + 2 * macs + written
     exact = partial(packed.exact, pooled=pooled, skip=skip)
-    return Case(paths, exact, 2 * sum(lengths) * products, moved)
+    return Case(paths, exact, 2 * sum(lengths) * macs, moved)
 
 
 def span_pool(tokens: int, one_span: bool, backward: bool) -> Case:

@@ -36,7 +36,7 @@ from utterly_runtime.calls.packing import Packed
 
 Result = TypeVar("Result")
 
-_LIVE_WINDOW = 340  # twice the reach of `small`, and an utterance
+_LIVE_WINDOW = 340  # the receptive field of `small`, and an utterance
 
 
 def inference(preset: str, lengths: Sequence[int]) -> Case:
@@ -55,9 +55,9 @@ def inference(preset: str, lengths: Sequence[int]) -> Case:
         first = bucket.sequences * LABELS[0]
         return lambda: launch().logits.narrow(0, first, len(batch.starts) * LABELS[1])
 
-    def with_heads(maxima: Path) -> Path:
+    def with_heads(max_pooled: Path) -> Path:
         def run() -> Tensor:
-            spans = maxima().float()
+            spans = max_pooled().float()
             calls = torch.segment_reduce(spans, "max", offsets=call_spans, unsafe=True)
             return paths.heads(spans, calls)[0].flatten()
 
@@ -67,7 +67,9 @@ def inference(preset: str, lengths: Sequence[int]) -> Case:
     for trial in proof.trials:
         if trial.part == WHOLE and trial.tokens == size and trial.right:
             path = paths.open(trial)
-            graphed[trial.path] = to_logits(path, Bucket.holding(batch, path.gap, engine.budget))
+            graphed[trial.path] = to_logits(
+                path, Bucket.holding(batch, path.gap, engine.batch_limits)
+            )
     snug = _snug_bucket(batch, architecture)
     graphed["cudnn_compiled"] = to_logits(paths.cudnn, snug, compiled=True)
     graphed["cudnn_folded"] = to_logits(FoldedCudnnPath.of(paths.cudnn), snug, compiled=True)
@@ -76,7 +78,7 @@ def inference(preset: str, lengths: Sequence[int]) -> Case:
 
         graphed["tensorrt"] = with_heads(TensorRTPath(network, batch))
     launched = {"eager": with_heads(_eager(network, batch))}
-    if len(batch.tokens) <= engine.budget.tokens:
+    if len(batch.tokens) <= engine.batch_limits.tokens:
         launched["engine"] = lambda: torch.from_numpy(engine(batch).utterance_logits).flatten()
 
     def exact() -> Tensor:

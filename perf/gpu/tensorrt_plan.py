@@ -12,9 +12,9 @@ from perf.gpu.cases import on_gpu
 from utterly_export.calls.graph import call_graph
 from utterly_export.plans.builder import PlanBuilder, logger
 from utterly_models.calls.network import CallNetwork
-from utterly_runtime.calls.graph import MAXIMA, GapEncoder
-from utterly_runtime.calls.packing import GPU_BUDGET, Packed
-from utterly_runtime.graph_engine import TensorSpec
+from utterly_runtime.calls.graph import MAX_POOLED, GapEncoder
+from utterly_runtime.calls.packing import GPU_LIMITS, Packed
+from utterly_runtime.engines.graph import TensorSpec
 
 
 class TensorRTPath:
@@ -22,7 +22,7 @@ class TensorRTPath:
 
     def __init__(self, network: CallNetwork, batch: Packed) -> None:
         trt, architecture = import_module("tensorrt"), network.architecture
-        encoder = GapEncoder(architecture, GPU_BUDGET)
+        encoder = GapEncoder(architecture, GPU_LIMITS)
         (arrays, pieces), exported = encoder.inputs(batch), encoder.signature
         fixed = tuple(
             TensorSpec(spec.name, spec.dtype, *[arrays[spec.name].shape] * 3)
@@ -41,7 +41,7 @@ class TensorRTPath:
         for name, array in arrays.items():
             self._context.set_input_shape(name, array.shape)
         shape = (len(pieces.starts), architecture.features)
-        self._tensors[MAXIMA] = torch.empty(shape, device="cuda")
+        self._tensors[MAX_POOLED] = torch.empty(shape, device="cuda")
         for name, tensor in self._tensors.items():
             self._context.set_tensor_address(name, tensor.data_ptr())
         self._bounds = on_gpu([*pieces.firsts, shape[0]])
@@ -49,4 +49,6 @@ class TensorRTPath:
     def __call__(self) -> Tensor:
         if not self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream):
             raise RuntimeError("TensorRT could not run the plan")
-        return torch.segment_reduce(self._tensors[MAXIMA], "max", offsets=self._bounds, unsafe=True)
+        return torch.segment_reduce(
+            self._tensors[MAX_POOLED], "max", offsets=self._bounds, unsafe=True
+        )

@@ -78,7 +78,7 @@ def measure(workload: Workload, worker_counts: Sequence[int]) -> dict[str, Any]:
     model = workload.model()
     vocabulary = workload.kind().settings.architecture.vocabulary
     sequences = token_sequences(workload.lengths, vocabulary)
-    batches = list(map(pack, model.engine.budget.batches(sequences, lambda s: len(s.tokens))))
+    batches = list(map(pack, model.engine.batch_limits.batches(sequences, lambda s: len(s.tokens))))
     alone = time_paths({"network": lambda: list(model.engine.run_all(batches))}, workload.rounds)
     few = text_calls(workload.lengths[:4])
     return {

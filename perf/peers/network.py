@@ -66,7 +66,7 @@ class PeerNetwork(nn.Module):
         return self.heads(calls, utterances)
 
     def heads(self, calls: Tensor, utterances: Tensor) -> tuple[Tensor, Tensor]:
-        """From each level's maxima to its logits."""
+        """From each level's max-pooled features to its logits."""
         return _logits(self.call_head, calls), _logits(self.utterance_head, utterances)
 
 
@@ -81,5 +81,7 @@ def length_buckets(lengths: Sequence[int], fill: float) -> Iterator[list[int]]:
     yield bucket
 
 
-def _logits(head: nn.Linear | None, maxima: Tensor) -> Tensor:
-    return maxima[:, :0] if head is None else functional.linear(maxima, head.weight, head.bias)
+def _logits(head: nn.Linear | None, max_pooled: Tensor) -> Tensor:
+    return (
+        max_pooled[:, :0] if head is None else functional.linear(max_pooled, head.weight, head.bias)
+    )

@@ -99,8 +99,8 @@ def _calls(calls: Any) -> str:
     floors = [
         (
             precision,
-            figure(row["products_a_token"] / 1e6),
-            figure(row["products_per_s"] / 1e9),
+            figure(row["macs_per_token"] / 1e6),
+            figure(row["macs_per_s"] / 1e9),
             figure(row["floor_ms"]),
         )
         for precision, row in calls["ceilings"].items()

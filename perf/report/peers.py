@@ -63,14 +63,14 @@ def _lead(
 def targets(results: Results, device: str) -> Iterator[Target]:
     rows = results[f"peers_{device.lower()}"]
     inference, training = Contest.of(rows, "inference"), Contest.of(rows, "training")
-    products = inference.best("products_a_token")
-    direct = (products, "our direct convs")
+    macs = inference.best("macs_per_token")
+    direct = (macs, "our direct convs")
     served = direct
     if device == "CPU" and (calls := results["cpu_calls_small"]):
         int8_won = inference.best(precision="int8").get(OURS) == inference.best().get(OURS)
         precision = "int8" if int8_won else "fp32"
-        graph = calls["ceilings"][precision]["products_a_token"]
-        served = (products | {OURS: graph}, f"our {precision} graph, the faster on that CPU")
+        graph = calls["ceilings"][precision]["macs_per_token"]
+        served = (macs | {OURS: graph}, f"our {precision} graph, the faster on that CPU")
 
     def speed(contest: Contest, over: Sequence[str], goal: float) -> Finding | None:
         pick = fmean if over == PAPERS_FOUR else min
@@ -139,10 +139,10 @@ def _spread(results: Results) -> str:
 
 def _sizes(rows: Rows) -> str:
     contest = Contest.of(rows, "inference")
-    parameters, products = contest.best("parameters"), contest.best("products_a_token")
+    parameters, macs = contest.best("parameters"), contest.best("macs_per_token")
     return table(
         ("Model", "Million parameters", "Million products a token"),
-        [(m, figure(count / 1e6), figure(products[m] / 1e6)) for m, count in parameters.items()],
+        [(m, figure(count / 1e6), figure(macs[m] / 1e6)) for m, count in parameters.items()],
     )
 
 
@@ -185,8 +185,8 @@ def _summary(rows: Rows) -> str:
 
     def cells(best: Mapping[str, float], show: Callable[[float], str]) -> list[str]:
         lead = partial(_lead, best)
-        leads = (lead(PAPERS_FOUR, fmean), lead(FIVE, min), lead([MINILM], min))
-        return [NONE if value is None else show(value) for value in leads]
+        is_rank_zero = (lead(PAPERS_FOUR, fmean), lead(FIVE, min), lead([MINILM], min))
+        return [NONE if value is None else show(value) for value in is_rank_zero]
 
     head = (
         "Our lead on 8 calls",

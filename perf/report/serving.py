@@ -59,8 +59,8 @@ def _saved(cost: Any) -> Finding:
     return Finding(
         _in_both_places(cost, "whole_over_late"),
         all(cost[place]["whole_over_late"] >= 40 for place in _PLACES),
-        f"Served in fp32, one window of twice the reach takes {figure(paths[_LATE]['p50_ms'])} ms, "
-        f"and 25,000 tokens {figure(paths[_WHOLE]['p50_ms'])}: the tiled convs gain only on long "
+        f"Served in fp32, one receptive field takes {figure(paths[_LATE]['p50_ms'])} ms, "
+        f"and 25,000 tokens {figure(paths[_WHOLE]['p50_ms'])}: Winograd gains only on long "
         "inputs. For live calls, use `--engine onnx-int8`.",
     )
 

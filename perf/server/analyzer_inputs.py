@@ -13,13 +13,13 @@ from typing import SupportsBytes
 
 from utterly import load
 from utterly.examples import example_calls, example_tickets
+from utterly_readers.calls.reader import read_calls
+from utterly_readers.tickets.reader import read_tickets
 from utterly_runtime import wire
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.records import Call
 from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.step import LiveScorer
-from utterly_runtime.readers.calls import read_calls
-from utterly_runtime.readers.tickets import read_tickets
 from utterly_runtime.tickets.records import Ticket
 from utterly_runtime.wire.calls import encode_call, encode_step, for_json
 from utterly_runtime.wire.tickets import encode_ticket

@@ -22,11 +22,11 @@ from utterly.server import Server, ServerOptions, running_server
 from utterly.starters import starter
 from utterly_client import Client
 from utterly_export.repository import ExportOptions, export_repository
+from utterly_readers.calls.reader import read_calls
 from utterly_runtime import wire
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
-from utterly_runtime.readers.calls import read_calls
 
 _FRONT_STAGES = ("read", "write")
 

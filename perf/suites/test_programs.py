@@ -22,7 +22,7 @@ pytestmark = pytest.mark.benchmark(group="whole programs")
 
 # By the result that each writes.
 ON_THE_CPU = {
-    "archives": "perf.archives",
+    "batch": "perf.batch",
     "cpu_calls_small": "perf.cpu_calls",
     "cpu_memory_small": "perf.cpu_memory",
     "cpu_tickets": "perf.cpu_tickets",

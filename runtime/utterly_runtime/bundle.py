@@ -18,7 +18,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ONNX_FP32 = "model.onnx"
 ONNX_INT8 = "model.int8.onnx"
-VOTES = "votes.safetensors"
+BAG_OF_WORDS = "votes.safetensors"
 MODEL_CARD = "README.md"
 
 Kind = Literal["calls", "tickets"]
@@ -114,7 +114,7 @@ def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, b
     # The card is for people, who may edit it.
     checksums = {name: _sha256(data) for name, data in files.items() if name != MODEL_CARD}
     # The earliest format that holds it: a reader of format 1 would leave the votes out.
-    version = 2 if VOTES in files else 1
+    version = 2 if BAG_OF_WORDS in files else 1
     config = _Config(version, kind, msgspec.to_builtins(settings), checksums)
     config_json = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:

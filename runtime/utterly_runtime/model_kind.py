@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle
-from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
-from utterly_runtime.errors import BundleError
-from utterly_runtime.graph_engine import (
+from utterly_runtime.engines.graph import (
     Binding,
     EngineBinding,
     GraphBinding,
     GraphEngine,
     RunGraph,
 )
-from utterly_runtime.machine import has_cuda_driver, has_room_beside
+from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
+from utterly_runtime.engines.machine import has_cuda_driver, has_room_beside
+from utterly_runtime.errors import BundleError
 from utterly_runtime.serving.layout import Deployment, EngineChoice, Graph
 
 Model = TypeVar("Model")
@@ -29,13 +29,13 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
 
     bundle: Bundle
 
-    cpu_budget: ClassVar[Budget]
-    gpu_budget: ClassVar[Budget]
+    cpu_limits: ClassVar[BatchLimits]
+    gpu_limits: ClassVar[BatchLimits]
 
     @property
     @abstractmethod
     def fewest_batch_tokens(self) -> int:
-        """The smallest budget that is worth exporting."""
+        """The smallest batch limits that are worth exporting."""
 
     @property
     @abstractmethod
@@ -71,7 +71,7 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
         self, run: RunGraph, graph: Graph, *, overlap: bool = True
     ) -> Engine[Batch, Output]:
         binding = self.graph_binding(graph)
-        return GraphEngine(run, binding, graph.budget, graph.precision, overlap=overlap)
+        return GraphEngine(run, binding, graph.batch_limits, graph.precision, overlap=overlap)
 
     def graph_file(self, precision: Precision) -> str:
         """The name of the bundle's own graph."""
@@ -83,11 +83,13 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
         self, precision: CpuPrecision | None = None, threads: int | None = None
     ) -> Engine[Batch, Output]:
         """The bundle's own graph on the CPU."""
-        from utterly_runtime.onnx_session import open_session  # a front model has no use for it
+        from utterly_runtime.engines.onnx_session import (
+            open_session,  # a front model has no use for it
+        )
 
         precision = precision or self.cpu_precision
         file = self.graph_file(precision)
         self.bundle.read(file)  # only to check it: a session would keep the bytes beside its own
         run = open_session(self.bundle.path / file, threads)
-        graph = Graph(precision, self.cpu_budget, heads=False)
+        graph = Graph(precision, self.cpu_limits, heads=False)
         return self.graph_engine(run, graph, overlap=has_room_beside(threads))

@@ -11,10 +11,10 @@ import utterly
 from tests.bundles import EXAMPLE_CALLS, random_call_bundle, random_calls
 from tests.labelled_calls import write_calls
 from utterly.cli import main
+from utterly_readers.calls.reader import read_calls
 from utterly_runtime.bundle import CONFIG, ONNX_FP32
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.calls import read_calls
 
 
 @pytest.fixture(scope="module")

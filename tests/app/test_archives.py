@@ -18,7 +18,7 @@ from utterly import inference
 from utterly.cli import main
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.records import Call, Utterance
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 CALLS = random_calls([2] * 20)
 IDS = [call.id for call in CALLS]
@@ -31,7 +31,7 @@ def bundle(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(inference, "_CHUNK", Budget(1_000_000, 4))
+    monkeypatch.setattr(inference, "_CHUNK", BatchLimits(1_000_000, 4))
 
 
 @pytest.fixture

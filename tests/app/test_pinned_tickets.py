@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import utterly
-from utterly_runtime.tickets.hashing import KEY_VARIABLE
+from utterly_runtime.text.hashing import KEY_VARIABLE
 
 PINNED = Path(__file__).parents[1] / "pinned"
 TICKETS = [

@@ -9,7 +9,7 @@ import utterly
 from tests.labelled_tickets import ticket_rows, write_table
 from utterly.cli import main
 from utterly_runtime.errors import SetupError
-from utterly_runtime.tickets.hashing import KEY_VARIABLE
+from utterly_runtime.text.hashing import KEY_VARIABLE
 
 INPUTS = ("fusion", "text", "features")
 

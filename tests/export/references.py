@@ -5,7 +5,7 @@ import torch
 
 from utterly_models.calls.network import CallNetwork
 from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.onnx_session import open_session
+from utterly_runtime.engines.onnx_session import open_session
 
 
 def sequences(architecture, span_lengths, seed=0):
@@ -21,15 +21,15 @@ def sequences(architecture, span_lengths, seed=0):
 
 
 @torch.no_grad()
-def torch_maxima(architecture, weights, batch):
+def torch_max_pooled(architecture, weights, batch):
     """Each sequence alone, through the torch references."""
     network = CallNetwork.from_weights(architecture, weights, backend="torch")
-    maxima = []
+    max_pooled = []
     for sequence in batch:
         offsets = torch.tensor([0, len(sequence.tokens)], dtype=torch.int32)
         features = network.encode(torch.from_numpy(sequence.tokens), offsets)
-        maxima += [span.amax(0) for span in features.split(np.diff(sequence.bounds).tolist())]
-    return torch.stack(maxima).numpy()
+        max_pooled += [span.amax(0) for span in features.split(np.diff(sequence.bounds).tolist())]
+    return torch.stack(max_pooled).numpy()
 
 
 def relative_error(given, right):

@@ -11,28 +11,28 @@ import pytest
 
 from tests.bundles import ARCHITECTURE, random_call_weights
 from tests.engines import heads_of, pooled
-from tests.export.references import relative_error, sequences, torch_maxima, within_profile
-from utterly_export.calls.fast_conv import transforms
+from tests.export.references import relative_error, sequences, torch_max_pooled, within_profile
 from utterly_export.calls.graph import call_graph
 from utterly_export.calls.heads import with_heads
 from utterly_export.calls.int8 import int8_call_graph
-from utterly_export.calls.tiled import TiledNetwork
 from utterly_export.calls.weights import folding_pays
+from utterly_export.calls.winograd import WinogradNetwork
+from utterly_export.calls.winograd_transforms import transforms
 from utterly_export.graph_builder import GraphBuilder
 from utterly_export.plugins.graphs import call_plugin_graph
 from utterly_runtime.calls.architecture import PRESETS, Architecture
-from utterly_runtime.calls.graph import MAXIMA, TOKENS, GapEncoder
+from utterly_runtime.calls.graph import MAX_POOLED, TOKENS, GapEncoder
 from utterly_runtime.calls.graph_heads import GraphHeads
 from utterly_runtime.calls.host_heads import HostHeads
 from utterly_runtime.calls.packing import pack
 from utterly_runtime.calls.plugin_graph import PluginEncoder
-from utterly_runtime.engine import Budget
-from utterly_runtime.graph_engine import GraphEngine
+from utterly_runtime.engines.graph import GraphEngine
+from utterly_runtime.engines.interface import BatchLimits
 
-BUDGET = Budget(tokens=8_192, sequences=8)
+BATCH_LIMITS = BatchLimits(tokens=8_192, sequences=8)
 
 # The largest error allowed, as a share of the largest feature.
-FORMS = {"fp32": 2e-6, "tiled": 1e-5, "fp16": 3e-3, "plugins": 3e-3, "int8": 4e-2}
+FORMS = {"fp32": 2e-6, "winograd": 1e-5, "fp16": 3e-3, "plugins": 3e-3, "int8": 4e-2}
 
 ARCHITECTURES = {
     "plain": ARCHITECTURE,
@@ -48,24 +48,26 @@ BATCHES = [[[1]], [[24]], [[3, 16, 17, 1], [1], [1, 1], [257, 2, 33], [23, 1]], 
 def export(form, architecture, weights, batch):
     """int8 is calibrated on `batch`, so that on it the only error is rounding."""
     if form == "plugins":
-        return call_plugin_graph(architecture, weights, BUDGET)
+        return call_plugin_graph(architecture, weights, BATCH_LIMITS)
     if form == "int8":
         return int8_call_graph(architecture, weights, batch)
-    if form == "tiled":
+    if form == "winograd":
         builder = GraphBuilder()
-        maxima = TiledNetwork(builder, architecture, weights).maxima()
-        return builder.serialize(GapEncoder(architecture, BUDGET).signature, {MAXIMA: maxima})
+        max_pooled = WinogradNetwork(builder, architecture, weights).max_pooled()
+        return builder.serialize(
+            GapEncoder(architecture, BATCH_LIMITS).signature, {MAX_POOLED: max_pooled}
+        )
     return call_graph(architecture, weights, form)
 
 
 def binding_of(form, architecture, weights, tensors=HostHeads, **options):
-    encoder = (PluginEncoder if form == "plugins" else GapEncoder)(architecture, BUDGET)
+    encoder = (PluginEncoder if form == "plugins" else GapEncoder)(architecture, BATCH_LIMITS)
     return tensors(encoder, heads_of(architecture, weights), **options)
 
 
 def engine_on(content, binding):
     onnx.checker.check_model(content)
-    return GraphEngine(within_profile(content, binding.signature), binding, BUDGET, "fp32")
+    return GraphEngine(within_profile(content, binding.signature), binding, BATCH_LIMITS, "fp32")
 
 
 def engine_of(form, architecture, weights, batch):
@@ -81,7 +83,7 @@ def test_a_packed_batch_matches_torch_on_each_sequence_alone(form, architecture)
     everything = [sequence for batch in batches for sequence in batch]
     engine = engine_of(form, architecture, weights, everything)
     given = np.concatenate([pooled(engine, batch) for batch in batches])
-    right = torch_maxima(architecture, weights, everything)
+    right = torch_max_pooled(architecture, weights, everything)
     assert relative_error(given, right) < FORMS[form]
 
 
@@ -132,7 +134,7 @@ def test_the_architectures_cover_both_forms_of_the_first_layer():
     assert [name for name, preset in PRESETS.items() if folding_pays(preset)] == ["small"]
 
 
-def test_small_takes_the_tiled_graph_and_matches_torch():
+def test_small_takes_the_winograd_graph_and_matches_torch():
     small = replace(PRESETS["small"], vocabulary=300)
     weights = random_call_weights(small)
     content = call_graph(small, weights, "fp32")
@@ -140,7 +142,8 @@ def test_small_takes_the_tiled_graph_and_matches_torch():
     engine = engine_on(content, binding_of("fp32", small, weights))
     batch = sequences(small, [[200, 1, 140], [9]])
     assert (
-        relative_error(pooled(engine, batch), torch_maxima(small, weights, batch)) < FORMS["tiled"]
+        relative_error(pooled(engine, batch), torch_max_pooled(small, weights, batch))
+        < FORMS["winograd"]
     )
 
 
@@ -161,7 +164,7 @@ def test_int8_is_exact_where_x86_without_vnni_would_saturate():
     }
     batch = sequences(architecture, [[100]])
     given = pooled(engine_of("int8", architecture, weights, batch), batch)
-    assert relative_error(given, torch_maxima(architecture, weights, batch)) < 1e-2
+    assert relative_error(given, torch_max_pooled(architecture, weights, batch)) < 1e-2
 
 
 @pytest.mark.parametrize(
@@ -182,7 +185,7 @@ def test_int8_survives_a_dead_filter_with_a_bias():
     weights["layers.1.long.conv2.bias"][0] = 1.5
     batch = sequences(ARCHITECTURE, BATCHES[2])
     given = pooled(engine_of("int8", ARCHITECTURE, weights, batch), batch)
-    assert relative_error(given, torch_maxima(ARCHITECTURE, weights, batch)) < FORMS["int8"]
+    assert relative_error(given, torch_max_pooled(ARCHITECTURE, weights, batch)) < FORMS["int8"]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -199,8 +202,8 @@ def test_one_long_utterance_among_many_short_takes_linear_memory(form, tmp_path)
     def run(inputs):
         return dict(zip(names, session.run(names, inputs), strict=True))
 
-    given = pooled(GraphEngine(run, binding, BUDGET, "fp32"), batch)
-    assert relative_error(given, torch_maxima(ARCHITECTURE, weights, batch)) < FORMS[form]
+    given = pooled(GraphEngine(run, binding, BATCH_LIMITS, "fp32"), batch)
+    assert relative_error(given, torch_max_pooled(ARCHITECTURE, weights, batch)) < FORMS[form]
 
     events = json.loads(Path(session.end_profiling()).read_text())
     largest = max(int(event["args"].get("output_size", 0)) for event in events)

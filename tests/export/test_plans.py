@@ -25,8 +25,8 @@ from utterly_export.repository.configs import read_config
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.graph import GapEncoder
 from utterly_runtime.calls.graph_heads import GraphHeads
-from utterly_runtime.calls.packing import CPU_BUDGET, GPU_BUDGET
-from utterly_runtime.engine import Budget
+from utterly_runtime.calls.packing import CPU_LIMITS, GPU_LIMITS
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import SetupError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving.layout import GRAPH, PLAN, Graph, networks
@@ -87,30 +87,30 @@ def test_each_network_builds_with_the_tensors_of_its_config(trt, export, tmp_pat
 def test_the_full_small_network_builds(trt, tmp_path):
     small = PRESETS["small"]
     weights = random_call_weights(small)
-    binding = GraphHeads(GapEncoder(small, GPU_BUDGET), heads_of(small, weights))
+    binding = GraphHeads(GapEncoder(small, GPU_LIMITS), heads_of(small, weights))
     graph = with_heads(call_graph(small, weights, "fp16"), binding)
     builder = builder_for_sm89(trt, graph, binding.signature)
     in_fp16 = 2 * sum(weight.size for weight in weights.values())
     assert 0.99 * in_fp16 < len(builder.build(tmp_path / "timings")) < 1.2 * in_fp16
 
 
-def test_a_bundles_tiled_graph_builds_too(trt, tmp_path):
-    tiled = replace(PRESETS["small"], vocabulary=300, filters=(48, 192), dilations=(1, 2))
-    graph = call_graph(tiled, random_call_weights(tiled), "fp32")
-    assert builder_for_sm89(trt, graph, GapEncoder(tiled, CPU_BUDGET).signature).build(
+def test_a_bundles_winograd_graph_builds_too(trt, tmp_path):
+    winograd = replace(PRESETS["small"], vocabulary=300, filters=(48, 192), dilations=(1, 2))
+    graph = call_graph(winograd, random_call_weights(winograd), "fp32")
+    assert builder_for_sm89(trt, graph, GapEncoder(winograd, CPU_LIMITS).signature).build(
         tmp_path / "timings"
     )
 
 
 def test_a_damaged_graph_is_refused_in_one_line(trt):
     with pytest.raises(SetupError, match=r"^TensorRT cannot read the graph: [^\n]+$"):
-        PlanBuilder(trt, b"not a graph", GapEncoder(PRESETS["tiny"], GPU_BUDGET).signature)
+        PlanBuilder(trt, b"not a graph", GapEncoder(PRESETS["tiny"], GPU_LIMITS).signature)
 
 
 @pytest.mark.parametrize("plugins", [False, True])
 @pytest.mark.parametrize("kind", [0, 1], ids=["calls", "tickets"])
 def test_the_check_passes_fp16_across_the_profile_and_fails_a_wrong_network(bundles, kind, plugins):
-    kind, graph = kind_of(bundles[kind]), Graph("fp16", Budget(1_000, 12), plugins, heads=True)
+    kind, graph = kind_of(bundles[kind]), Graph("fp16", BatchLimits(1_000, 12), plugins, heads=True)
     run = within_profile(served_graph(kind, graph), kind.graph_binding(graph).signature)
     assert 0 < check_network(run, kind, graph) < PEAK_TOLERANCE / 10
 

@@ -21,7 +21,7 @@ from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import PluginKernel
 from utterly_export.plugins.specs import AttentionPlugin, ConvPlugin, SpanPoolPlugin
 from utterly_runtime.calls.plugin_graph import PluginEncoder
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import SetupError
 
 
@@ -114,7 +114,9 @@ def test_a_parser_that_takes_the_bodies_instead_is_caught(monkeypatch):
     monkeypatch.setattr(trt, "QuickPluginCreationRequest", None, raising=False)
     monkeypatch.setattr(registry, "import_module", lambda name: None)
     monkeypatch.setattr(registry, "register", lambda *_: None)
-    budget = Budget(1_024, 8)
-    graph = call_plugin_graph(ARCHITECTURE, random_call_weights(ARCHITECTURE), budget)
+    batch_limits = BatchLimits(1_024, 8)
+    graph = call_plugin_graph(ARCHITECTURE, random_call_weights(ARCHITECTURE), batch_limits)
     with pytest.raises(SetupError, match="took 0 of 11 nodes as plugins"):
-        registry.builder_with_plugins(trt, graph, PluginEncoder(ARCHITECTURE, budget).signature, 89)
+        registry.builder_with_plugins(
+            trt, graph, PluginEncoder(ARCHITECTURE, batch_limits).signature, 89
+        )

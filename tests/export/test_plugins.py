@@ -21,10 +21,10 @@ from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import SHARED_LIMIT, compile_plugin
 from utterly_export.plugins.specs import AttentionPlugin, ConvPlugin, SpanPoolPlugin
 from utterly_runtime.calls.architecture import PRESETS
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.graph import Signature, TensorSpec
+from utterly_runtime.engines.interface import BatchLimits
+from utterly_runtime.engines.onnx_session import open_session
 from utterly_runtime.errors import SetupError
-from utterly_runtime.graph_engine import Signature, TensorSpec
-from utterly_runtime.onnx_session import open_session
 
 SMALL_PLUGINS = [
     ConvPlugin(16, 48, 3, 2, causal=False, relu=True, residual=True),  # two accumulators
@@ -77,7 +77,7 @@ def test_a_body_gives_the_right_numbers(plugin):
 
 def test_every_conv_and_the_pooling_of_a_call_network_is_a_plugin_node():
     tiny = replace(PRESETS["tiny"], filters=(16, 32, 64, 128))
-    nodes = plugin_nodes(call_plugin_graph(tiny, random_call_weights(tiny), Budget(1024, 8)))
+    nodes = plugin_nodes(call_plugin_graph(tiny, random_call_weights(tiny), BatchLimits(1024, 8)))
     assert len(nodes) == 4 * 2 * 2 + 2 + 1  # only the first layer changes a tower's width
     assert nodes[-2] == ConvPlugin(128, 128, 11, 8, causal=False, relu=True, residual=True)
     assert nodes[-1] == SpanPoolPlugin(256)

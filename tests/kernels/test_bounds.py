@@ -118,8 +118,8 @@ def run_convs(indices):
 def run_pools(indices):
     x, starts, ends = half(TOKENS, 5), indices[:-1], indices[1:]
     winners = starts.new_empty(len(starts), 5)
-    maxima = span_pool.pool_spans(x, starts, ends, x[:, 0] > 0, winners)
-    span_pool.scatter_to_winners(maxima, winners, TOKENS)
+    max_pooled = span_pool.pool_spans(x, starts, ends, x[:, 0] > 0, winners)
+    span_pool.scatter_to_winners(max_pooled, winners, TOKENS)
     operands = (x, half(5), half(1), indices)
     results = attend(*operands)
     attend_backward(*results, *operands, *results)

@@ -55,7 +55,9 @@ class Problem:
         self.case, self.gapped = case, gapped
         towers, tokens = len(case.taps), sum(case.lengths)
         sequences = torch.repeat_interleave(int32(case.lengths))
-        self.rows = torch.arange(tokens, device=DEVICE) + gapped * case.shape.reach * sequences
+        self.rows = (
+            torch.arange(tokens, device=DEVICE) + gapped * case.shape.receptive_field * sequences
+        )
         used = int(self.rows[-1]) + 1
         self.length = used + case.spare_rows
         self.ids = self.spread(torch.zeros_like(sequences), GAP)
@@ -145,14 +147,14 @@ def check_rows(problem, tile=None):
         assert (y[problem.ids == GAP] == 0).all()
 
 
-def check_maxima(problem, ranges):
+def check_max_pooled(problem, ranges):
     padding = [(0, 0)] * len(ranges) + [(5, 5), (problem.length, problem.length)]
-    maxima, exact = problem.run(problem.spans(ranges, padding)), problem.exact()
-    assert maxima.dtype == torch.float32
+    max_pooled, exact = problem.run(problem.spans(ranges, padding)), problem.exact()
+    assert max_pooled.dtype == torch.float32
     # Nothing is rounded to the operands' type, so the bounds are fp32's. A GPU's sums truncate.
     exact = torch.stack([exact[start:end].amax(0) for start, end in ranges])
-    assert_close(maxima[: len(ranges)], exact, slack=10 if HAS_GPU else 1)
-    assert (maxima[len(ranges) :] == 0).all()
+    assert_close(max_pooled[: len(ranges)], exact, slack=10 if HAS_GPU else 1)
+    assert (max_pooled[len(ranges) :] == 0).all()
 
 
 TWO_PARTS = ConvTile(64, 32, 16, 32, 4, 3, tma=True)
@@ -165,7 +167,9 @@ CASES = {
     "a tile in slices": Case((50,), outputs=128, tile=ConvTile(64, 128, 0, 16, 4, 3, tma=True)),
     "one causal tower, a ragged width": Case(outputs=40, taps=(3,), causal=True, residual=None),
     "a bucket's spare tiles": Case((20, 30), shared_input=True, spare_rows=150),
-    "sequences shorter than the reach": Case((1, 3, 1, 2), inputs=8, outputs=8, dilation=8),
+    "sequences shorter than the receptive field": Case(
+        (1, 3, 1, 2), inputs=8, outputs=8, dilation=8
+    ),
 }
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -184,10 +188,10 @@ def on_this_chip(case):
 @both_layouts
 @every_case
 @pytest.mark.usefixtures("few_multiprocessors")
-def test_rows_and_maxima_match_float64(case, gapped):
+def test_rows_and_max_pooled_match_float64(case, gapped):
     problem = Problem(on_this_chip(case), gapped)
     check_rows(problem)
-    check_maxima(problem, utterances(case.lengths))
+    check_max_pooled(problem, utterances(case.lengths))
 
 
 @both_layouts
@@ -197,8 +201,8 @@ def test_the_references_match_too(case, gapped):
     y, exact = problem.run_reference(), problem.exact()
     assert_close(y[problem.rows], exact)
     assert not gapped or (y[problem.ids == GAP] == 0).all()
-    maxima = [*(exact[start:end].amax(0) for start, end in ranges), 0 * exact[0]]
-    assert_close(problem.run_reference(problem.spans(ranges, [(0, 0)])), torch.stack(maxima))
+    max_pooled = [*(exact[start:end].amax(0) for start, end in ranges), 0 * exact[0]]
+    assert_close(problem.run_reference(problem.spans(ranges, [(0, 0)])), torch.stack(max_pooled))
 
 
 @needs_hopper
@@ -208,7 +212,7 @@ def test_a_stream_keeps_negative_values_without_a_relu():
 
 @both_layouts
 def test_one_span_gathers_from_several_tiles(gapped):
-    check_maxima(Problem(Case((150,)), gapped), [(0, 150)])
+    check_max_pooled(Problem(Case((150,)), gapped), [(0, 150)])
 
 
 @pytest.mark.gpu
@@ -234,7 +238,7 @@ def test_every_candidate_tile_at_full_size(gapped, width):
 )
 def test_the_last_layer_at_full_size(gapped, lengths, width, residual):
     case = Case(lengths, width, width, (5, 11), 8, residual=residual, spare_rows=700)
-    check_maxima(Problem(case, gapped), utterances(lengths))
+    check_max_pooled(Problem(case, gapped), utterances(lengths))
 
 
 @both_layouts
@@ -242,9 +246,9 @@ def test_the_last_layer_at_full_size(gapped, lengths, width, residual):
 def test_nan_and_infinity_stay_in_their_span(gapped, poison):
     problem = Problem(Case((20,)), gapped)
     problem.residual[[5, 9], 2] = poison  # the second row is in no span
-    maxima = problem.run(problem.spans([(0, 4), (4, 7), (7, 9), (10, 20)], [(0, 0)]))
-    assert (~maxima.isfinite()).nonzero().tolist() == [[1, 2], [1, 18]]
-    assert maxima[1, 2].isnan() == (poison != torch.inf)
+    max_pooled = problem.run(problem.spans([(0, 4), (4, 7), (7, 9), (10, 20)], [(0, 0)]))
+    assert (~max_pooled.isfinite()).nonzero().tolist() == [[1, 2], [1, 18]]
+    assert max_pooled[1, 2].isnan() == (poison != torch.inf)
 
 
 @needs_hopper
@@ -296,7 +300,7 @@ def test_a_cuda_graph_follows_new_sequences_and_spans(gapped):
     first.run(spans)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        maxima = first.run(spans)
+        max_pooled = first.run(spans)
     graph.replay()
 
     def tensors(problem, spans):
@@ -307,7 +311,7 @@ def test_a_cuda_graph_follows_new_sequences_and_spans(gapped):
     for old, new in zip(tensors(first, spans), tensors(second, new_spans), strict=True):
         old.copy_(new)
     graph.replay()
-    assert torch.equal(maxima, second.run(new_spans))
+    assert torch.equal(max_pooled, second.run(new_spans))
 
 
 @both_layouts

@@ -33,9 +33,9 @@ def offsets(first=9):
 
 def all_three(x, weight, bias, w, b, offsets, backend="triton"):
     y = dilated_conv1d(x, weight, bias, offsets, relu=True, residual=x, backend=backend)
-    maxima = span_max_pool(y, offsets[:-1], offsets[1:], backend=backend)
+    max_pooled = span_max_pool(y, offsets[:-1], offsets[1:], backend=backend)
     pooled, _ = attention_pool(y, w, b, offsets, backend=backend)
-    return torch.cat([maxima, pooled], dim=1)
+    return torch.cat([max_pooled, pooled], dim=1)
 
 
 def with_gradients(function, tensors, *rest):

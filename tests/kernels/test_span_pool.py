@@ -12,15 +12,15 @@ BACKENDS = ["triton", "torch"]
 
 
 def exact_pool(x, spans, mask):
-    """The maxima, and the row of each first one. `argmax` takes the first; `amax` splits ties."""
-    maxima = x.new_zeros(len(spans), x.shape[1], dtype=torch.float64)
-    winners = torch.full_like(maxima, -1, dtype=torch.int64)
+    """Each maximum, and its first row. `argmax` takes the first; `amax` splits ties."""
+    max_pooled = x.new_zeros(len(spans), x.shape[1], dtype=torch.float64)
+    winners = torch.full_like(max_pooled, -1, dtype=torch.int64)
     for index, (start, end) in enumerate(spans):
         rows = torch.arange(start, end, device=DEVICE)
         rows = rows if mask is None else rows[mask[start:end]]
         if len(rows):
-            maxima[index], winners[index] = x[rows].amax(0), rows[x[rows].argmax(0)]
-    return maxima, winners
+            max_pooled[index], winners[index] = x[rows].amax(0), rows[x[rows].argmax(0)]
+    return max_pooled, winners
 
 
 def check(x, spans, mask=None, backend="triton"):
@@ -28,11 +28,11 @@ def check(x, spans, mask=None, backend="triton"):
     exact, winners = exact_pool(x, spans, mask)
     (leaf,) = leaves(x)
     for source in (x, leaf):  # without the winners' rows, and with them
-        maxima = span_max_pool(source, starts, ends, mask=mask, backend=backend)
-        assert maxima.dtype == x.dtype
-        torch.testing.assert_close(maxima.double(), exact, rtol=0, atol=0, equal_nan=True)
-    grad = random(*maxima.shape, dtype=x.dtype)
-    maxima.backward(grad)
+        max_pooled = span_max_pool(source, starts, ends, mask=mask, backend=backend)
+        assert max_pooled.dtype == x.dtype
+        torch.testing.assert_close(max_pooled.double(), exact, rtol=0, atol=0, equal_nan=True)
+    grad = random(*max_pooled.shape, dtype=x.dtype)
+    max_pooled.backward(grad)
     exact_grad = exact.new_zeros(len(x) + 1, x.shape[1]).scatter_add(0, winners + 1, grad.double())
     assert_close(leaf.grad, exact_grad[1:], slack=1 if backend == "triton" else 2)
 

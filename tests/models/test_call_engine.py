@@ -8,7 +8,7 @@ import pytest
 
 from tests.call_batches import assert_right, random_batch, random_network
 from tests.conftest import HAS_GPU
-from tests.gpu_rehearsal import BUDGET, RehearsedGpu, rehearse
+from tests.gpu_rehearsal import BATCH_LIMITS, RehearsedGpu, rehearse
 from utterly_models.calls.engine import TorchEngine
 from utterly_models.calls.gpu import candidates
 from utterly_models.calls.gpu.inputs import Bucket
@@ -17,7 +17,7 @@ from utterly_models.calls.gpu.runner import Runner
 from utterly_models.gpu.proof import prove
 from utterly_models.gpu.trials import WHOLE
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.packing import GPU_BUDGET
+from utterly_runtime.calls.packing import GPU_LIMITS
 from utterly_runtime.errors import InputError, SetupError
 
 # A skip conv first, as in the presets; and a causal network that has one later instead.
@@ -75,7 +75,7 @@ def test_every_path_passes_its_trials_and_runs_other_weights_and_batches():
     paths, batch = Paths(CAUSAL, weights, gpu.like), random_batch(network, [9, 1, 30], 11, 0)
     for trial in wholes:
         with gpu.working():
-            output = Runner(paths.open(trial), paths.heads, gpu, BUDGET).launch(batch)()
+            output = Runner(paths.open(trial), paths.heads, gpu, BATCH_LIMITS).launch(batch)()
         assert_right(network, batch, output)
 
 
@@ -137,6 +137,6 @@ def test_indices_out_of_range_never_reach_the_device():
 def test_buckets_are_few_and_waste_little():
     network = random_network(CAUSAL)
     lengths = range(2_048, 32_769, 256)
-    buckets = [Bucket.holding(random_batch(network, [n], 15), 40, GPU_BUDGET) for n in lengths]
+    buckets = [Bucket.holding(random_batch(network, [n], 15), 40, GPU_LIMITS) for n in lengths]
     assert all(n <= bucket.rows < 1.25 * n for n, bucket in zip(lengths, buckets, strict=True))
     assert len(set(buckets)) == 17

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from tests.labelled_calls import labelled_calls, small_roberta
+from utterly_models.calls.augmentation import drop_tokens, excerpt, hide_speakers, prefix
 from utterly_models.calls.corpus import Corpus, prepare_corpus
 from utterly_models.calls.examples import Example, network_inputs, targets_at
 from utterly_models.calls.fitting import fit_calls, logits_of, plan_for
@@ -15,7 +16,6 @@ from utterly_models.calls.pretrained import Pretrained
 from utterly_models.calls.recipe import Recipe
 from utterly_models.calls.starting import new_network
 from utterly_models.calls.training import train_call_model
-from utterly_models.calls.variations import drop_tokens, excerpt, hide_speakers, prefix
 from utterly_models.training.run import Run
 from utterly_runtime.arrays import offsets_of
 from utterly_runtime.calls.architecture import Architecture
@@ -44,9 +44,9 @@ def test_varying_an_example_keeps_each_token_in_its_own_utterance():
     tokens = np.repeat(np.arange(4, dtype=np.int32), lengths)
     tokens[offsets_of(lengths)[:-1]] = 9
     example = Example(SpannedTokens(tokens, offsets_of(lengths)), {})
-    varied = hide_speakers(drop_tokens(example, 0.3, np.random.default_rng(0)), 8).content
-    assert len(varied.tokens) == varied.bounds[-1] == pytest.approx(700, abs=50)
-    for index, span in enumerate(np.split(varied.tokens, varied.bounds[1:-1])):
+    augmented = hide_speakers(drop_tokens(example, 0.3, np.random.default_rng(0)), 8).content
+    assert len(augmented.tokens) == augmented.bounds[-1] == pytest.approx(700, abs=50)
+    for index, span in enumerate(np.split(augmented.tokens, augmented.bounds[1:-1])):
         assert span.tolist() == [8] + [index] * (len(span) - 1)
 
 

@@ -15,8 +15,8 @@ from utterly_models.tickets.learner import Recipe
 from utterly_models.tickets.schema import infer_features
 from utterly_models.tickets.topics import NO_TOPIC, choose_topics, split, topic_indices
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.hashing import plain
 from utterly_runtime.tickets.features import FeatureEncoder
-from utterly_runtime.tickets.hashing import plain
 from utterly_runtime.tickets.records import Ticket, TicketResult, Topic
 
 TABLE = [

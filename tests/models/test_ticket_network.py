@@ -7,11 +7,11 @@ from tests.ticket_arrays import random_batch, random_ticket_weights
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_models.tickets.engine import TorchEngine
 from utterly_models.tickets.network import TicketNetwork
-from utterly_runtime.graph_engine import GraphEngine
-from utterly_runtime.onnx_session import open_session
+from utterly_runtime.engines.graph import GraphEngine
+from utterly_runtime.engines.onnx_session import open_session
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.graph import TicketGraph
-from utterly_runtime.tickets.packing import CPU_BUDGET, PART_WORDS
+from utterly_runtime.tickets.packing import CPU_LIMITS, PART_WORDS
 
 FUSION = Architecture(12, 4, 7, 5, lstm=16, mlp=8)
 ARCHITECTURES = {
@@ -49,7 +49,7 @@ def as_in_the_paper(architecture, weights, batch):
 
 def onnx(architecture, weights):
     session = open_session(ticket_graph(architecture, weights, "fp32"), threads=1)
-    return GraphEngine(session, TicketGraph(architecture, CPU_BUDGET), CPU_BUDGET, "fp32")
+    return GraphEngine(session, TicketGraph(architecture, CPU_LIMITS), CPU_LIMITS, "fp32")
 
 
 @pytest.mark.parametrize("inputs", ARCHITECTURES)

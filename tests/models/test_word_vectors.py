@@ -10,9 +10,9 @@ from utterly_models.tickets import word_vectors
 from utterly_models.tickets.word_vectors import pretrained_vectors, skip_gram, trained_vectors
 from utterly_runtime.bundle import write_bundle
 from utterly_runtime.errors import InputError
-from utterly_runtime.tickets.hashing import plain
-from utterly_runtime.tickets.text import LINE_END, words_of
-from utterly_runtime.tickets.vectors import WordVectors
+from utterly_runtime.text.cleaning import LINE_END, words_of
+from utterly_runtime.text.hashing import plain
+from utterly_runtime.text.vectors import WordVectors
 
 CORPUS = [words_of(row["text"]) for row in ticket_rows(150)]
 NEW_WORDS = ["invoise", "parcels", "x", "caféine", "配送", "4417"]

@@ -26,7 +26,7 @@ def verdicts(folder, device):
 
 
 def path(ms, mb=100, precision="fp32"):
-    sizes = {"parameters": 1e6, "products_a_token": 1e6}
+    sizes = {"parameters": 1e6, "macs_per_token": 1e6}
     return timed(ms, peak_mb=mb, precision=precision, tokens_per_s=1, steps_per_s=1, **sizes)
 
 

@@ -2,8 +2,8 @@
 
 import triton_python_backend_utils as backend
 
+from utterly_runtime.engines.onnx_session import open_session
 from utterly_runtime.kinds import kind_of
-from utterly_runtime.onnx_session import open_session
 from utterly_runtime.serving.layout import GRAPH
 from utterly_runtime.serving.network import tensors_of, version_of
 

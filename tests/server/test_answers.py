@@ -11,7 +11,7 @@ from tests.server.support import assert_same_results, assert_same_routes, verify
 from tests.servers import export_repository, http, metric, running_server
 from tests.ticket_bundles import random_tickets
 from utterly_client import Client
-from utterly_runtime.calls.packing import CPU_BUDGET
+from utterly_runtime.calls.packing import CPU_LIMITS
 
 
 def assert_same_json(served, own):
@@ -87,8 +87,8 @@ def test_metrics_count_tokens_runs_and_stages(server, client):
     before = read()
     (result,) = client.analyze(random_calls([1_200]))
     tokens, run_tokens, runs, *stages = (b - a for a, b in zip(before, read(), strict=True))
-    assert tokens == result.tokens > 2 * CPU_BUDGET.tokens
-    assert tokens < run_tokens <= runs * CPU_BUDGET.tokens < 1.5 * tokens  # windows overlap
+    assert tokens == result.tokens > 2 * CPU_LIMITS.tokens
+    assert tokens < run_tokens <= runs * CPU_LIMITS.tokens < 1.5 * tokens  # windows overlap
     assert min(stages) > 0
 
 

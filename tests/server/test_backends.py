@@ -37,8 +37,8 @@ def check(tmp_path, call_bundle, ticket_bundle, call_model, ticket_model):
                     assert dict(theirs.scores) == pytest.approx(dict(ours.scores), abs=tolerance)
             assert_same_routes(client.route(tickets), ticket_model.route(tickets), tolerance)
             assert verify(server, *bundles) == 0
-            within_budget = metric(server, "utterly_batch_tokens_bucket", le=BATCH_TOKENS)
-            assert within_budget == metric(server, "utterly_batch_tokens_count")
+            within_limits = metric(server, "utterly_batch_tokens_bucket", le=BATCH_TOKENS)
+            assert within_limits == metric(server, "utterly_batch_tokens_count")
 
     return export_and_serve
 

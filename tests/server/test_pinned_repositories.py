@@ -18,8 +18,8 @@ from tests.servers import export_repository, running_server, wait_until
 from utterly_client import Client
 from utterly_export.plans.check import PEAK_TOLERANCE, check_network
 from utterly_runtime.bundle import Bundle
+from utterly_runtime.engines.onnx_session import open_session
 from utterly_runtime.kinds import kind_of
-from utterly_runtime.onnx_session import open_session
 from utterly_runtime.serving.layout import GRAPH, networks
 
 PINNED = Path(__file__).parents[1] / "pinned"

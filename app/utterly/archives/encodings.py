@@ -14,10 +14,10 @@ from utterly.archives import csv_rows, parquet
 from utterly.arguments import refuse_flags
 from utterly.output import REPORT_SUFFIXES, is_a_stream
 from utterly.terminal import console, json_line
+from utterly_readers.containers.parquet import require_parquet
+from utterly_readers.files import format_suffix
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import format_suffix
-from utterly_runtime.readers.parquet import require_parquet
 
 _JSON_LINES = (".jsonl", ".json", ".ndjson")
 _NOT_WRITTEN = (".xlsx", ".xls", ".tsv", ".pdf", ".xml", ".zip")

@@ -19,9 +19,9 @@ from utterly.archives.encodings import Encoding
 from utterly.archives.tally import Tally
 from utterly.output import check_output, put_in_place
 from utterly.terminal import note
+from utterly_readers.folders import UNFINISHED_SUFFIX
+from utterly_readers.reader import Found
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.folders import UNFINISHED_SUFFIX
-from utterly_runtime.readers.reader import Found
 
 _FILES = ("rows", "state", "state.new", "whole", "lock")
 

@@ -61,7 +61,7 @@ def _schema(kind: Kind) -> Any:
         return schema(
             {"id": string(), "text": string(), "topics": topics, "keywords": list_(string())}
         )
-    verdict = {"labels": list_(string()), "scores": map_(string(), float32())}
+    prediction = {"labels": list_(string()), "scores": map_(string(), float32())}
     times = {"start_ms": float64(), "end_ms": float64()}
-    said = struct({"speaker": string(), "text": string(), **verdict, "id": string(), **times})
-    return schema({"id": string(), "tokens": int64(), **verdict, "utterances": list_(said)})
+    said = struct({"speaker": string(), "text": string(), **prediction, "id": string(), **times})
+    return schema({"id": string(), "tokens": int64(), **prediction, "utterances": list_(said)})

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from utterly.checking.summary import Summary, commonest_first, spread
+from utterly_readers.reader import Found
 from utterly_runtime.calls.records import Call
-from utterly_runtime.readers.reader import Found
 
 
 class CallSummary(Summary):

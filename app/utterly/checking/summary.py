@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from utterly_readers.reader import Found
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.reader import Found
 
 _QUANTILES = {"least": 0.0, "median": 0.5, "p95": 0.95, "most": 1.0}
 _EXAMPLES = 3

@@ -6,10 +6,10 @@ from typing import Any
 
 from utterly.checking.summary import Summary, commonest_first, spread
 from utterly_models.tickets.schema import infer_features
+from utterly_readers.reader import Found
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.reader import Found
+from utterly_runtime.text.hashing import plain
 from utterly_runtime.tickets.features import is_missing, named_features
-from utterly_runtime.tickets.hashing import plain
 from utterly_runtime.tickets.records import Ticket
 
 _TICKETS_FOR_TYPES = 100_000

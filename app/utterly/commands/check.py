@@ -22,12 +22,12 @@ from utterly.input_arguments import (
 )
 from utterly.output import open_output
 from utterly.terminal import console, json_line, note
+from utterly_readers.files import STDIN, place
+from utterly_readers.folders import check_paths, walk
+from utterly_readers.kinds import kind_of
+from utterly_readers.reader import Notes, Reader
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import STDIN, place
-from utterly_runtime.readers.folders import check_paths, walk
-from utterly_runtime.readers.kinds import kind_of
-from utterly_runtime.readers.reader import Notes, Reader
 
 _MOST_COMPARED = 50  # paths; more are a shell's glob, not splits
 

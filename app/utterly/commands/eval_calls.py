@@ -13,10 +13,10 @@ from utterly.reports.evaluation import call_section, write_evaluation
 from utterly.terminal import console, json_line, note, plain, table
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import LEVELS, Level
+from utterly_readers.files import place
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import place
 
 
 def run(args: argparse.Namespace, bundle: Bundle) -> int:

@@ -15,9 +15,9 @@ from utterly.recall_plot import check_plot_path, plot_recall
 from utterly.reports.evaluation import ticket_section, write_evaluation
 from utterly.terminal import console, json_line, note, plain, table
 from utterly_models.tickets.evaluation import TicketScore, evaluate, supports
+from utterly_readers.files import STDIN
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import STDIN
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.records import Ticket
 

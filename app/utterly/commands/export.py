@@ -10,7 +10,7 @@ from utterly.starters import starter
 from utterly_export.repository import ExportOptions, export_repository
 from utterly_models.engines import ENGINES
 from utterly_runtime.bundle import Bundle, Kind
-from utterly_runtime.engine import Precision
+from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.serving.layout import FRONTS, PLAN, Backend, networks
 from utterly_runtime.wire import Limits

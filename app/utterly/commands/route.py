@@ -12,7 +12,7 @@ from utterly.inference import chosen_bundle
 from utterly.input_arguments import ticket_reader
 from utterly.reports.tickets import tickets_page
 from utterly.shown_results import show_ticket
-from utterly_runtime.readers.articles import read_articles
+from utterly_readers.tickets.articles import read_articles
 from utterly_runtime.tickets.records import Article, Ticket, TicketResult
 from utterly_runtime.tickets.settings import TicketSettings
 

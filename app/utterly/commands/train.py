@@ -54,16 +54,16 @@ def run(args: argparse.Namespace) -> int:
         require(module, extra="train", purpose="training")
     _check_output(args.output)
     from utterly_models.training.checkpoints import Checkpoints
+    from utterly_models.training.process_group import join_process_group
     from utterly_models.training.run import Run
-    from utterly_models.training.team import joined_team
 
     checkpoints = Checkpoints(Path(f"{args.output.resolve()}.checkpoints"), args.checkpoint_every)
-    with joined_team(args.device) as (team, device):
-        session = Run(device, args.seed, checkpoints, team=team)
-        if team.leads:
+    with join_process_group(args.device) as (process_group, device):
+        session = Run(device, args.seed, checkpoints, process_group=process_group)
+        if process_group.is_rank_zero:
             session = replace(session, report=note, progress_bar=sys.stderr.isatty())
         trained = import_module(f"utterly.commands.train_{args.kind}").train(args, session)
-    if team.leads:
+    if process_group.is_rank_zero:
         card = model_card(args.kind, trained, _command(args), args.credit)
         write_bundle(args.output, args.kind, trained.settings, {**trained.files, MODEL_CARD: card})
         checkpoints.clear()

@@ -11,10 +11,10 @@ from utterly.trained import Trained
 from utterly_models.calls.labels import LEVELS
 from utterly_models.calls.recipe import PAPER_RECIPE, RECIPES, ROBERTA, Recipe
 from utterly_models.training.sampling import hold_out
+from utterly_readers.files import place
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.files import place
 
 if TYPE_CHECKING:
     from utterly_models.calls.training import TrainedCallModel
@@ -59,7 +59,7 @@ def train(args: argparse.Namespace, run: "Run") -> Trained | None:
     run.report(f"{len(calls):,} calls to train on, {len(valid):,} to validate on")
     architecture, recipe = replace(PRESETS[args.preset], causal=args.causal), _recipe(args)
     model = train_call_model(calls, valid, architecture, recipe, run, level=args.level)
-    if not run.team.leads:
+    if not run.process_group.is_rank_zero:
         return None
     run.report("Exporting to ONNX, in fp32 and int8")
     summary = _summary(args.preset, recipe, model, len(calls))

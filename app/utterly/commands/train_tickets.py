@@ -9,9 +9,9 @@ from utterly.arguments import at_least
 from utterly.input_arguments import read_splits, ticket_reader
 from utterly.trained import Trained
 from utterly_models.tickets.topics import split
+from utterly_readers.containers.table import column_name
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.table import column_name
-from utterly_runtime.tickets.hashing import KEY_VARIABLE
+from utterly_runtime.text.hashing import KEY_VARIABLE
 from utterly_runtime.tickets.records import Ticket
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from utterly_readers.reader import Found
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.reader import Found
 
 MOST_RECORDS = 5_000
 MOST_UTTERANCES = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from utterly_runtime.engine import Precision
+from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import UtterlyError
 
 # fp16 is compared with the bundle's fp32 graph, so that the gate needs no GPU.

@@ -13,7 +13,7 @@ from utterly_runtime import wire
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import Call, CallResult, Utterance, UtteranceResult
 from utterly_runtime.calls.settings import CallSettings, LabelSet
-from utterly_runtime.engine import Precision
+from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.state import StateFormat

@@ -1,1 +1,1 @@
-"""The call network as ONNX graphs: direct, tiled and int8."""
+"""The call network as ONNX graphs: direct, Winograd and int8."""

@@ -24,7 +24,7 @@ class DirectNetwork:
         # The tensors that the int8 graph keeps in uint8, by the name of their conv or layer.
         self.activations: dict[str, str] = {}
 
-    def maxima(self) -> str:
+    def max_pooled(self) -> str:
         pieces = self._graph.op("Gather", self.features(), PIECES)  # [N, PIECE, features]
         return self._graph.cast(self._graph.op("ReduceMax", pieces, [1], keepdims=0), np.float32)
 

@@ -2,14 +2,14 @@
 
 from utterly_export.graph_builder import GraphBuilder
 from utterly_runtime.calls import graph_heads as names
-from utterly_runtime.calls.graph import MAXIMA
+from utterly_runtime.calls.graph import MAX_POOLED
 from utterly_runtime.calls.graph_heads import GraphHeads
 
 
 def with_heads(encoder_graph: bytes, binding: GraphHeads) -> bytes:
     """All that follows the encoder is in fp32, whatever its own precision."""
     graph = GraphBuilder(prefix="heads_")
-    levels = [MAXIMA]
+    levels = [MAX_POOLED]
     for merges in binding.merges:
         groups = graph.op("Gather", levels[-1], merges.name)  # [n, width, features]
         levels.append(graph.op("ReduceMax", groups, [1], keepdims=0))

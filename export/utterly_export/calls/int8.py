@@ -18,8 +18,8 @@ from utterly_export.calls.weights import folding_pays, tap_table, with_gap_row
 from utterly_export.graph_builder import GraphBuilder, Weights
 from utterly_runtime.arrays import Float32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
-from utterly_runtime.calls.graph import MAXIMA, PIECE, PIECES, TOKENS, GapEncoder
-from utterly_runtime.calls.packing import CPU_BUDGET, SpannedTokens
+from utterly_runtime.calls.graph import MAX_POOLED, PIECE, PIECES, TOKENS, GapEncoder
+from utterly_runtime.calls.packing import CPU_LIMITS, SpannedTokens
 
 # Without VNNI, x86 adds each pair of products in int16, which 2 x 255 x 64 just fits. So every CPU
 # gives the results that were scored when the bundle was made.
@@ -36,8 +36,8 @@ def int8_call_graph(
 ) -> bytes:
     graph = GraphBuilder()
     ranges = activation_ranges(architecture, weights, calibration)
-    maxima = _Int8Network(graph, architecture, weights, ranges).maxima()
-    return graph.serialize(GapEncoder(architecture, CPU_BUDGET).signature, {MAXIMA: maxima})
+    max_pooled = _Int8Network(graph, architecture, weights, ranges).max_pooled()
+    return graph.serialize(GapEncoder(architecture, CPU_LIMITS).signature, {MAX_POOLED: max_pooled})
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class _Int8Network:
         mask = graph.cast(self._is_token, np.uint8)
         self._mask = graph.op("Unsqueeze", mask, [0, 2])  # [1, T, 1]
 
-    def maxima(self) -> str:
+    def max_pooled(self) -> str:
         graph = self._graph
         folded = folding_pays(self._architecture)
         x = None if folded else self._lookup(self._float("embedding.weight"))

@@ -7,7 +7,7 @@ on those with no padding of its own. The graph works them out from `pieces`.
 import numpy as np
 
 from utterly_export.graph_builder import GraphBuilder
-from utterly_runtime.calls.architecture import Reach
+from utterly_runtime.calls.architecture import ReceptiveField
 from utterly_runtime.calls.graph import PIECES, TOKENS
 
 _ZERO_ROW = np.int32(-1)  # `with_zero_row` puts it last
@@ -29,7 +29,9 @@ def with_zero_row(graph: GraphBuilder, x: str) -> str:
 class Skipping:
     """One conv's share of the stream. `wanted` is [T], with 1 at each output that is needed."""
 
-    def __init__(self, graph: GraphBuilder, is_token: str, wanted: str, padding: Reach) -> None:
+    def __init__(
+        self, graph: GraphBuilder, is_token: str, wanted: str, padding: ReceptiveField
+    ) -> None:
         op = self._op = graph.op
         self._is_token = is_token
         self._padding = padding

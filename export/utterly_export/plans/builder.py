@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from utterly_runtime.engines.graph import Signature
 from utterly_runtime.errors import SetupError
-from utterly_runtime.graph_engine import Signature
 
 TensorRT = Any  # the module `tensorrt`, or `tensorrt_rtx`, which has the same API
 

@@ -10,10 +10,10 @@ from utterly_runtime.arrays import offsets_of
 from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.packing import CallEngine, SpannedTokens, pack
-from utterly_runtime.calls.windows import span_maxima
-from utterly_runtime.engine import Budget
+from utterly_runtime.calls.windows import max_pool_spans
+from utterly_runtime.engines.graph import RunGraph
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import SetupError
-from utterly_runtime.graph_engine import RunGraph
 from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import Graph
 from utterly_runtime.tickets.kind import TicketKind
@@ -43,15 +43,15 @@ def check_network(run: RunGraph, kind: SomeKind, graph: Graph) -> float:
     return worst
 
 
-def _batches(budget: Budget, longest: int) -> dict[str, list[int]]:
+def _batches(batch_limits: BatchLimits, longest: int) -> dict[str, list[int]]:
     """The sequences' lengths in each batch that is checked."""
-    longest = min(longest, budget.tokens)
-    each, rest = divmod(budget.tokens, budget.sequences)
+    longest = min(longest, batch_limits.tokens)
+    each, rest = divmod(batch_limits.tokens, batch_limits.sequences)
     return {
         "the smallest batch": [1],
         "a mixed batch": [97, 1, 30, 2],
         "the longest sequence": [longest],
-        "a full batch": [each + (index < rest) for index in range(budget.sequences)],
+        "a full batch": [each + (index < rest) for index in range(batch_limits.sequences)],
     }
 
 
@@ -64,10 +64,12 @@ def _compare_calls(engine: CallEngine, kind: CallKind) -> Iterator[_Comparison]:
         tokens = rng.integers(architecture.vocabulary, size=length, dtype=np.int32)
         return SpannedTokens(tokens, np.array([0, *cuts, length], np.int32))
 
-    for name, lengths in _batches(engine.budget, engine.budget.tokens).items():
+    for name, lengths in _batches(engine.batch_limits, engine.batch_limits.tokens).items():
         # A span for each token gives the most pieces, and hides no wrong token behind a maximum.
         batch = [sequence(n, n if len(lengths) > 1 else 1 + n // 200) for n in lengths]
-        spans = np.concatenate([m for _, m in span_maxima(reference, batch, architecture.reach)])
+        spans = np.concatenate(
+            [m for _, m in max_pool_spans(reference, batch, architecture.receptive_field)]
+        )
         packed = pack(batch, kept=np.arange(len(spans) + len(batch), dtype=np.int32))
         given = engine(packed)
         yield f"features for {name}", given.features, kind.heads.output(packed, spans).features
@@ -82,7 +84,7 @@ def _compare_calls(engine: CallEngine, kind: CallKind) -> Iterator[_Comparison]:
 def _compare_tickets(engine: TicketEngine, kind: TicketKind) -> Iterator[_Comparison]:
     architecture = kind.settings.architecture
     reference, rng = kind.onnx_engine("fp32"), np.random.default_rng(0)
-    for name, lengths in _batches(engine.budget, PART_WORDS).items():
+    for name, lengths in _batches(engine.batch_limits, PART_WORDS).items():
         offsets = offsets_of(length if architecture.embedding else 0 for length in lengths)
         batch = PackedTickets(
             rng.standard_normal((offsets[-1], architecture.embedding), np.float32) / 2,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from utterly_export.cuda_driver import Gpu
 from utterly_export.plans.builder import TensorRT, logger
+from utterly_runtime.engines.graph import Signature
 from utterly_runtime.errors import SetupError
-from utterly_runtime.graph_engine import Signature
 
 
 class PlanRunner:

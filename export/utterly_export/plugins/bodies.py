@@ -13,7 +13,7 @@ def body(graph: GraphBuilder, plugin: Plugin) -> list[str]:
     if isinstance(plugin, ConvPlugin):
         return [_conv(graph, plugin)]
     if isinstance(plugin, SpanPoolPlugin):
-        return [_span_maxima(graph)]
+        return [_max_pool_spans(graph)]
     return list(attention_pooling(graph, *plugin.tensors, np.float16))
 
 
@@ -38,13 +38,13 @@ def _conv(graph: GraphBuilder, conv: ConvPlugin) -> str:
     return op("Relu", op("Add", y, "residual")) if conv.residual else y
 
 
-def _span_maxima(graph: GraphBuilder) -> str:
+def _max_pool_spans(graph: GraphBuilder) -> str:
     """For spans of up to PIECE rows. Each is two overlapping runs of one power-of-two length."""
     op = graph.op
     rows, zero = graph.row_numbers("x"), np.int32(0)
     lengths = op("Unsqueeze", op("Sub", "ends", "starts"), [1])
     # runs[t] is the maximum of the `size` rows that end at t.
-    runs, maxima = "x", graph.constant(np.float16(0))
+    runs, max_pooled = "x", graph.constant(np.float16(0))
     for size in np.exp2(range(PIECE.bit_length())).astype(np.int32):
         if size > 1:
             earlier = op("Max", op("Sub", rows, np.int32(size // 2)), zero)
@@ -52,5 +52,5 @@ def _span_maxima(graph: GraphBuilder) -> str:
         last = op("Max", op("Sub", "ends", np.int32(1)), zero)
         first = op("Min", op("Add", "starts", np.int32(size - 1)), last)
         covered = op("Max", op("Gather", runs, first), op("Gather", runs, last))
-        maxima = op("Where", op("GreaterOrEqual", lengths, size), covered, maxima)
-    return maxima
+        max_pooled = op("Where", op("GreaterOrEqual", lengths, size), covered, max_pooled)
+    return max_pooled

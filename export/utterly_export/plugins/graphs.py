@@ -19,16 +19,18 @@ from utterly_export.plugins.specs import (
 )
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_runtime.calls import architecture as calls
-from utterly_runtime.calls.graph import MAXIMA, TOKENS
+from utterly_runtime.calls.graph import MAX_POOLED, TOKENS
 from utterly_runtime.calls.plugin_graph import ENDS, OFFSETS, STARTS, PluginEncoder
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.tickets import architecture as tickets
 
 # What makes TensorRT's parser look a node up among the ahead-of-time plugins.
 _MARKS = {"plugin_namespace": NAMESPACE, "aot": 1}
 
 
-def call_plugin_graph(architecture: calls.Architecture, weights: Weights, budget: Budget) -> bytes:
+def call_plugin_graph(
+    architecture: calls.Architecture, weights: Weights, batch_limits: BatchLimits
+) -> bytes:
     graph = GraphBuilder()
 
     def conv(name: str, x: str, dilation: int, *residual: str, relu: bool = True) -> str:
@@ -49,9 +51,10 @@ def call_plugin_graph(architecture: calls.Architecture, weights: Weights, budget
     for index, dilation in enumerate(architecture.dilations):
         blocks = [block(f"layers.{index}.{tower}", x, dilation) for tower in calls.TOWERS]
         x = graph.op("Concat", *blocks, axis=1)
-    [maxima] = _node(graph, SpanPoolPlugin(architecture.features), x, STARTS, ENDS)
+    [max_pooled] = _node(graph, SpanPoolPlugin(architecture.features), x, STARTS, ENDS)
     return graph.serialize(
-        PluginEncoder(architecture, budget).signature, {MAXIMA: graph.cast(maxima, np.float32)}
+        PluginEncoder(architecture, batch_limits).signature,
+        {MAX_POOLED: graph.cast(max_pooled, np.float32)},
     )
 
 

@@ -12,7 +12,7 @@ from utterly_export.plugins.graphs import plugin_nodes
 from utterly_export.plugins.launches import launch_of
 from utterly_export.plugins.ptx import compile_plugin
 from utterly_export.plugins.specs import NAMESPACE, Plugin
-from utterly_runtime import graph_engine
+from utterly_runtime.engines import graph as graph_engine
 from utterly_runtime.errors import SetupError
 
 

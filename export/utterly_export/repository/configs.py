@@ -8,8 +8,8 @@ from tritonclient.grpc import model_config_pb2 as schema
 
 from utterly_export.repository.options import ExportOptions
 from utterly_runtime.arrays import Arrays
+from utterly_runtime.engines.graph import TensorSpec
 from utterly_runtime.errors import InputError
-from utterly_runtime.graph_engine import TensorSpec
 from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import CONFIG, FRONTS, Deployment, Graph
 

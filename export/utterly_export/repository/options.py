@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from utterly_models.engines import ON_TORCH
 from utterly_runtime.bundle import ONNX_INT8, Bundle
-from utterly_runtime.engine import Precision
+from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import BundleError, InputError
 from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import Backend, Deployment, EngineChoice, Graph
@@ -58,12 +58,12 @@ class ExportOptions:
         precision = self.precision or ("fp16" if self.backend == "tensorrt" else "fp32")
         if precision == "int8":
             _require_int8(kind.bundle)
-        budget = kind.gpu_budget if precision == "fp16" else kind.cpu_budget
+        batch_limits = kind.gpu_limits if precision == "fp16" else kind.cpu_limits
         if self.batch_tokens:
             if self.batch_tokens < (fewest := max(_FEWEST_BATCH_TOKENS, kind.fewest_batch_tokens)):
                 raise InputError(f"--batch-tokens must be at least {fewest} for {kind.bundle.path}")
-            budget = replace(budget, tokens=self.batch_tokens)
-        return Graph(precision, budget, self.plugins, heads=True)
+            batch_limits = replace(batch_limits, tokens=self.batch_tokens)
+        return Graph(precision, batch_limits, self.plugins, heads=True)
 
 
 def _require_int8(bundle: Bundle) -> None:

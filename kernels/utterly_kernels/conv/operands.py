@@ -13,8 +13,8 @@ GAP = -1  # the id of a stream's row that holds no token
 class Stream:
     """Sequences laid end to end with gaps between them, so that no tap needs a mask.
 
-    A gap must be at least `ConvShape.reach` rows for every conv that runs on the stream. None is
-    needed before the first sequence or after the last.
+    A gap must be at least `ConvShape.receptive_field` rows for every conv on the stream.
+    None is needed before the first sequence or after the last.
     """
 
     ids: Tensor  # int32 [L]: a token's id, or GAP between sequences and after the last one
@@ -23,7 +23,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Spans:
-    """Rows to take maxima over: disjoint, rising and not empty, then any number of empty spans.
+    """Rows to max-pool over: disjoint, rising and not empty, then any number of empty spans.
 
     They need not cover every row. On a stream they count its rows, gaps included.
     """

@@ -45,7 +45,7 @@ class ConvShape:
         return sum(self.taps)
 
     @property
-    def reach(self) -> int:
+    def receptive_field(self) -> int:
         """How many rows away the farthest tap reads."""
         return max(
             max(abs(first), abs(first + (count - 1) * self.step))

@@ -88,7 +88,7 @@ def _hull_kernel(starts, ends, spans, hull, BLOCK: tl.constexpr):
 
 @triton.jit(do_not_specialize=["tokens"])
 def _chunk_kernel(
-    x, mask, hull, tokens, maxima, winners, counted, WIDTH: tl.constexpr, TILE: tl.constexpr
+    x, mask, hull, tokens, max_pooled, winners, counted, WIDTH: tl.constexpr, TILE: tl.constexpr
 ):
     columns = tl.program_id(1) * TILE.columns + tl.arange(0, TILE.columns)
     last = tl.minimum(tl.load(hull + 1), tokens) // CHUNK
@@ -100,7 +100,7 @@ def _chunk_kernel(
         )  # fmt: skip
         top, winner, any_row = _across_lanes(state)
         place = tl.cast(chunk, tl.int64) * WIDTH + columns
-        tl.store(maxima + place, top.to(maxima.dtype.element_ty), columns < WIDTH)
+        tl.store(max_pooled + place, top.to(max_pooled.dtype.element_ty), columns < WIDTH)
         if winners is not None:
             tl.store(winners + place, winner, columns < WIDTH)
         if counted is not None:
@@ -109,7 +109,7 @@ def _chunk_kernel(
 
 @triton.jit(do_not_specialize=["tokens"])
 def span_kernel(
-    x, starts, ends, mask, chunk_maxima, chunk_winners, chunk_counted, tokens, out, winners,
+    x, starts, ends, mask, chunk_max_pooled, chunk_winners, chunk_counted, tokens, out, winners,
     WIDTH: tl.constexpr, TILE: tl.constexpr,
 ):  # fmt: skip
     WINNERS: tl.constexpr = winners is not None
@@ -120,10 +120,10 @@ def span_kernel(
     state = _nothing_yet(TILE)
     first_chunk, end_chunk = (start + CHUNK - 1) // CHUNK, end // CHUNK
     rest = start
-    if chunk_maxima is not None and end - start >= _LONG_SPAN:
+    if chunk_max_pooled is not None and end - start >= _LONG_SPAN:
         state = _scan(state, x, mask, start, first_chunk * CHUNK, columns, WIDTH, 1, WINNERS)
         state = _scan(
-            state, chunk_maxima, chunk_counted, first_chunk, end_chunk, columns,
+            state, chunk_max_pooled, chunk_counted, first_chunk, end_chunk, columns,
             WIDTH, CHUNK, WINNERS,
         )  # fmt: skip
         rest = end_chunk * CHUNK
@@ -134,7 +134,7 @@ def span_kernel(
     place = span.to(tl.int64) * WIDTH + columns
     tl.store(out + place, tl.where(any_row, top, 0.0).to(out.dtype.element_ty), columns < WIDTH)
     if WINNERS:
-        if chunk_maxima is not None:
+        if chunk_max_pooled is not None:
             # A chunk that won stands under its first row.
             chunked = (winner >= first_chunk * CHUNK) & (winner < rest) & (columns < WIDTH)
             in_chunk = chunk_winners + (winner // CHUNK).to(tl.int64) * WIDTH + columns
@@ -186,7 +186,7 @@ def _pool_chunks(
     count = tokens // CHUNK.value
     hull = starts.new_empty(2)
     _hull_kernel[(1,)](starts, ends, starts.shape[0], hull, 8192, num_warps=16)
-    maxima = x.new_empty(count, width)
+    max_pooled = x.new_empty(count, width)
     winners = starts.new_empty(count, width) if keep_winners else None
     counted = None if mask is None else mask.new_empty(count)
     tile = chunk_tile(width, keep_winners)
@@ -194,26 +194,28 @@ def _pool_chunks(
     # Few enough programs to cost little when no span is long.
     programs = min(count, triton.cdiv(16 * chips.of(x.device).multiprocessors, column_tiles))
     _chunk_kernel[programs, column_tiles](
-        x, mask, hull, tokens, maxima, winners, counted, width, tile, num_warps=tile.warps
+        x, mask, hull, tokens, max_pooled, winners, counted, width, tile, num_warps=tile.warps
     )
-    return maxima, winners, counted
+    return max_pooled, winners, counted
 
 
 @triton.jit(do_not_specialize=["size"])
-def _scatter_kernel(grad_maxima, winners, size, grad_x, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
+def _scatter_kernel(
+    grad_max_pooled, winners, size, grad_x, WIDTH: tl.constexpr, BLOCK: tl.constexpr
+):
     items = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     winner = tl.load(winners + items, items < size, other=-1)
-    grad = tl.load(grad_maxima + items, items < size, other=0.0).to(tl.float32)
+    grad = tl.load(grad_max_pooled + items, items < size, other=0.0).to(tl.float32)
     # Overlapping spans can share a winner. Two addends commute, so it takes three to vary.
     place = winner.to(tl.int64) * WIDTH + items % WIDTH
     tl.atomic_add(grad_x + place, grad, winner >= 0, sem="relaxed")
 
 
-def scatter_to_winners(grad_maxima: Tensor, winners: Tensor, tokens: int) -> Tensor:
+def scatter_to_winners(grad_max_pooled: Tensor, winners: Tensor, tokens: int) -> Tensor:
     size, width = winners.numel(), winners.shape[1]
-    grad_x = grad_maxima.new_zeros(tokens, width, dtype=torch.float32)
-    with chips.launching_on(grad_maxima):
+    grad_x = grad_max_pooled.new_zeros(tokens, width, dtype=torch.float32)
+    with chips.launching_on(grad_max_pooled):
         _scatter_kernel[(triton.cdiv(size, _SCATTER_BLOCK),)](
-            grad_maxima.contiguous(), winners, size, grad_x, width, _SCATTER_BLOCK
+            grad_max_pooled.contiguous(), winners, size, grad_x, width, _SCATTER_BLOCK
         )
-    return grad_x.to(grad_maxima.dtype)
+    return grad_x.to(grad_max_pooled.dtype)

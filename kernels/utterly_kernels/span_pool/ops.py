@@ -38,8 +38,8 @@ def span_max_pool(
     if not uses_triton(backend, x):
         return span_max_pool_reference(x, starts, ends, mask)
     keep_winners = torch.is_grad_enabled() and x.requires_grad
-    maxima: Tensor = span_pool_op(x, starts, ends, mask, keep_winners)[0]
-    return maxima
+    max_pooled: Tensor = span_pool_op(x, starts, ends, mask, keep_winners)[0]
+    return max_pooled
 
 
 @torch.library.custom_op("utterly::span_max_pool", mutates_args=())
@@ -61,15 +61,15 @@ def _(
 
 
 @torch.library.custom_op("utterly::span_max_pool_backward", mutates_args=())
-def span_pool_backward_op(grad_maxima: Tensor, winners: Tensor, tokens: int) -> Tensor:
+def span_pool_backward_op(grad_max_pooled: Tensor, winners: Tensor, tokens: int) -> Tensor:
     from utterly_kernels.span_pool.kernels import scatter_to_winners
 
-    return scatter_to_winners(grad_maxima, winners, tokens)
+    return scatter_to_winners(grad_max_pooled, winners, tokens)
 
 
 @span_pool_backward_op.register_fake
-def _(grad_maxima: Tensor, winners: Tensor, tokens: int) -> Tensor:
-    return grad_maxima.new_empty(tokens, grad_maxima.shape[1])
+def _(grad_max_pooled: Tensor, winners: Tensor, tokens: int) -> Tensor:
+    return grad_max_pooled.new_empty(tokens, grad_max_pooled.shape[1])
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -77,8 +77,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.save_for_backward(output[1])
 
 
-def _backward(ctx: Any, grad_maxima: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    return span_pool_backward_op(grad_maxima, *ctx.saved_tensors, ctx.tokens), *[None] * 4
+def _backward(ctx: Any, grad_max_pooled: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+    return span_pool_backward_op(grad_max_pooled, *ctx.saved_tensors, ctx.tokens), *[None] * 4
 
 
 span_pool_op.register_autograd(_backward, setup_context=_save)

@@ -8,7 +8,7 @@ def span_max_pool_reference(x: Tensor, starts: Tensor, ends: Tensor, mask: Tenso
     """Gathers each span's first maximum, so that one token gets the gradient at a tie."""
     if x.shape[0] == 0:
         return x.sum(0, keepdim=True).repeat(starts.shape[0], 1)
-    winners = _first_maxima(x.detach(), starts, ends, mask)
+    winners = _first_max_pooled(x.detach(), starts, ends, mask)
     return torch.where(winners >= 0, x.gather(0, winners.clamp(min=0)), 0)
 
 
@@ -16,7 +16,7 @@ def span_max_pool_reference(x: Tensor, starts: Tensor, ends: Tensor, mask: Tenso
 @torch.library.custom_op(
     "utterly::first_maxima", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
 )
-def _first_maxima(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
+def _first_max_pooled(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
     """The row of each span's first maximum, or -1: int64 [S, C]."""
     tokens, shape = x.shape[0], (starts.shape[0], x.shape[1])
     starts = starts.long().clamp(min=0)
@@ -27,14 +27,14 @@ def _first_maxima(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) 
         spans, rows = spans[mask[rows]], rows[mask[rows]]
     values = x.index_select(0, rows)
     index = spans[:, None].expand_as(values)
-    maxima = values.new_full(shape, -torch.inf).scatter_reduce_(0, index, values, "amax")
-    wins = (values == maxima.index_select(0, spans)) | values.isnan()
+    max_pooled = values.new_full(shape, -torch.inf).scatter_reduce_(0, index, values, "amax")
+    wins = (values == max_pooled.index_select(0, spans)) | values.isnan()
     candidates = torch.where(wins, rows[:, None], tokens)
     return rows.new_full(shape, -1).scatter_reduce_(
         0, index, candidates, "amin", include_self=False
     )
 
 
-@_first_maxima.register_fake
+@_first_max_pooled.register_fake
 def _(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
     return x.new_empty(starts.shape[0], x.shape[1], dtype=torch.int64)

@@ -11,8 +11,8 @@ from utterly_models.calls.labels import Level, Task, check_shared_labels, labels
 from utterly_models.calls.thresholds import label_set
 from utterly_models.training.linear import Linear, Sparse, fit_linear
 from utterly_runtime.calls.records import Call
-from utterly_runtime.calls.roles import role_name
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.roles import role_name
 
 
 def score_baseline(

@@ -10,9 +10,9 @@ from utterly_models.tickets.evaluation import TicketScore, evaluate
 from utterly_models.tickets.topics import NO_TOPIC, topic_indices
 from utterly_models.training.linear import fit_linear
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.cleaning import clean
 from utterly_runtime.tickets.model import TOP_TOPICS, TicketModel
 from utterly_runtime.tickets.records import Ticket, TicketResult, Topic
-from utterly_runtime.tickets.text import clean
 
 _FEATURE_SCALE = 0.3  # beside a text's row of length 1
 

@@ -17,8 +17,8 @@ from utterly_models.gpu.proof import open_proven
 from utterly_models.gpu.trials import Trial
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.packing import (
-    CPU_BUDGET,
-    GPU_BUDGET,
+    CPU_LIMITS,
+    GPU_LIMITS,
     CallOutput,
     Packed,
     SpannedTokens,
@@ -31,7 +31,7 @@ class TorchEngine(LaunchingEngine[Packed, CallOutput]):
     def __init__(
         self, architecture: Architecture, weights: Weights, device: str, name: str = "torch"
     ) -> None:
-        super().__init__(device, name, CPU_BUDGET, GPU_BUDGET)
+        super().__init__(device, name, CPU_LIMITS, GPU_LIMITS)
         self._architecture = architecture
         self._lock = threading.Lock()
         if gpu := self._gpu:
@@ -42,7 +42,7 @@ class TorchEngine(LaunchingEngine[Packed, CallOutput]):
 
     @staticmethod
     def candidates(architecture: Architecture, weights: Weights, gpu: Gpu) -> CallCandidates:
-        return CallCandidates(architecture, weights, gpu, GPU_BUDGET)
+        return CallCandidates(architecture, weights, gpu, GPU_LIMITS)
 
     def launch(self, batch: Packed) -> Callable[[], CallOutput]:
         self._check(batch)
@@ -59,8 +59,8 @@ class TorchEngine(LaunchingEngine[Packed, CallOutput]):
         vocabulary, sequences = self._architecture.vocabulary, len(batch.offsets) - 1
         if not 0 <= batch.tokens.min() <= batch.tokens.max() < vocabulary:
             raise InputError(f"a token lies outside the vocabulary of {vocabulary}")
-        if len(batch.tokens) > self.budget.tokens or sequences > self.budget.sequences:
-            raise InputError(f"the batch is larger than the engine's {self.budget}")
+        if len(batch.tokens) > self.batch_limits.tokens or sequences > self.batch_limits.sequences:
+            raise InputError(f"the batch is larger than the engine's {self.batch_limits}")
         rows = len(batch.starts) + sequences
         if len(batch.kept) and not 0 <= batch.kept.min() <= batch.kept.max() < rows:
             raise InputError(f"a kept row lies outside the batch's {rows}")
@@ -70,8 +70,10 @@ class TorchEngine(LaunchingEngine[Packed, CallOutput]):
         # Each path's kernels load now and not during a request. The largest graph comes first,
         # so that the others fit in its memory.
         for size in sorted(chosen, reverse=True):
-            runner = runners[size] = Runner(paths.open(chosen[size]), paths.heads, gpu, self.budget)
-            length = size // self.budget.sequences or 1
+            runner = runners[size] = Runner(
+                paths.open(chosen[size]), paths.heads, gpu, self.batch_limits
+            )
+            length = size // self.batch_limits.sequences or 1
             sequence = SpannedTokens(np.zeros(length, np.int32), np.array([0, length], np.int32))
             runner.graph(runner.bucket(pack([sequence] * (size // length))))
         return runners

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from utterly_models.calls.augmentation import augment, excerpt_tokens
+from utterly_models.calls.bag_of_words import blend, fit_classifier
 from utterly_models.calls.blending import can_fit_blend
 from utterly_models.calls.corpus import Corpus
 from utterly_models.calls.examples import Example, digest, network_inputs, targets_at
@@ -15,37 +17,37 @@ from utterly_models.calls.labels import LEVELS, Level, labelled_rows
 from utterly_models.calls.loss import LevelLoss
 from utterly_models.calls.recipe import Recipe
 from utterly_models.calls.thresholds import label_set
-from utterly_models.calls.variations import excerpt_tokens, vary
-from utterly_models.calls.votes import blend, fit_voter
 from utterly_models.training.loop import fit, has_fast_bf16
 from utterly_models.training.plan import Plan
 from utterly_models.training.run import Run
 from utterly_models.training.sampling import batch_at, steps_per_epoch
 from utterly_runtime.arrays import Float32
+from utterly_runtime.calls.bag_of_words import BagOfWords
 from utterly_runtime.calls.settings import LabelSet
-from utterly_runtime.calls.votes import Votes
 
 _LEAST_CALL_WEIGHT = 0.03
-_MUCH_LEFT = 0.2  # of the calls' loss, by the votes: from here on, that level has its full weight
+_MUCH_LEFT = (
+    0.2  # of the calls' loss, by the bag of words: from here on, that level has its full weight
+)
 
 
 def fit_calls(
     network: nn.Module, corpus: Corpus, recipe: Recipe, run: Run, *, identity: object = None
-) -> Votes | None:
-    """Gives the votes that its call logits then need, if the recipe has any.
+) -> BagOfWords | None:
+    """Gives the bag-of-words model to add to its call logits, if the recipe has one.
 
     `identity` tells this network's checkpoints from those of another on the same data.
     """
-    if not (recipe.votes and corpus.tasks["calls"].names):
+    if not (recipe.bag_of_words and corpus.tasks["calls"].names):
         _fit(network, corpus, recipe, run, identity, call_weight=1.0)
         return None
-    run.report("Fitting the tokens' votes")
-    voter = fit_voter(corpus)
-    # What the votes explain, the network need not: it spends itself on the utterances instead.
-    call_weight = max(round(min(voter.loss_left / _MUCH_LEFT, 1) ** 2, 2), _LEAST_CALL_WEIGHT)
-    _fit(network, corpus, recipe, run, identity, run.team.leaders(call_weight))
+    run.report("Fitting the bag-of-words logits")
+    classifier = fit_classifier(corpus)
+    # What the bag of words explains, the network need not: it learns the utterances instead.
+    call_weight = max(round(min(classifier.loss_left / _MUCH_LEFT, 1) ** 2, 2), _LEAST_CALL_WEIGHT)
+    _fit(network, corpus, recipe, run, identity, run.process_group.broadcast(call_weight))
     logits = logits_of(network, corpus.valid, recipe.batch_size, run.device)["calls"]
-    return blend(voter, cast(nn.Linear, network.call_head), logits, corpus)
+    return blend(classifier, cast(nn.Linear, network.call_head), logits, corpus)
 
 
 def plan_for(corpus: Corpus, recipe: Recipe) -> Plan:
@@ -79,11 +81,13 @@ def _fit(
     def loss_at(step: int) -> Tensor:
         drawn = [examples[i] for i in batch_at(step, len(examples), recipe.batch_size, run.seed)]
         rng = np.random.default_rng([run.seed, step, 1])
-        batch = vary(drawn, recipe, rng, calls=calls, unknown_speaker=unknown)
-        own = run.team.share(batch)
+        batch = augment(drawn, recipe, rng, calls=calls, unknown_speaker=unknown)
+        own = run.process_group.share(batch)
         logits = dict(zip(LEVELS, forward(*network_inputs(own, run.device)), strict=True))
         # A row weighs the same in every process, however the rows fall among them.
-        rows = {at: len(labelled_rows(targets_at(at, batch))) / run.team.size for at in losses}
+        rows = {
+            at: len(labelled_rows(targets_at(at, batch))) / run.process_group.size for at in losses
+        }
         terms = [
             weights[at] * losses[at](logits[at], targets_at(at, own), rows[at]) for at in losses
         ]
@@ -99,7 +103,7 @@ def logits_of(
     examples: Sequence[Example],
     batch_size: int,
     device: torch.device,
-    votes: Votes | None = None,
+    bag_of_words: BagOfWords | None = None,
 ) -> dict[Level, Float32]:
     # As in training, so that a GPU has no other kernels to compile.
     with torch.autocast("cuda", torch.bfloat16, device.type == "cuda" and has_fast_bf16(device)):
@@ -109,8 +113,8 @@ def logits_of(
         ]
     levels = zip(LEVELS, zip(*batches, strict=True), strict=True)
     logits = {level: torch.cat(parts).float().cpu().numpy() for level, parts in levels}
-    if votes:
-        logits["calls"] += votes([example.content.tokens for example in examples])
+    if bag_of_words:
+        logits["calls"] += bag_of_words([example.content.tokens for example in examples])
     return logits
 
 
@@ -119,13 +123,13 @@ def label_sets(
     corpus: Corpus,
     batch_size: int,
     device: torch.device,
-    votes: Votes | None = None,
+    bag_of_words: BagOfWords | None = None,
 ) -> dict[Level, LabelSet | None]:
     """Each level's labels as a bundle holds them, with thresholds from the validation data."""
-    logits = logits_of(network, corpus.valid, batch_size, device, votes)
+    logits = logits_of(network, corpus.valid, batch_size, device, bag_of_words)
     sets: dict[Level, LabelSet | None] = dict.fromkeys(LEVELS)
     for at, task in corpus.tasks.items():
         if task.names:
-            blended = at == "calls" and votes is not None and can_fit_blend(corpus)
+            blended = at == "calls" and bag_of_words is not None and can_fit_blend(corpus)
             sets[at] = label_set(task, logits[at], targets_at(at, corpus.valid), calibrated=blended)
     return sets

@@ -163,10 +163,10 @@ class CallNetwork(nn.Module):
         calls = span_max_pool(utterances, call_spans[:-1], call_spans[1:], backend=self.backend)
         return self._logits(self.call_head, calls), self._logits(self.utterance_head, utterances)
 
-    def _logits(self, head: nn.Linear | None, maxima: Tensor) -> Tensor:
+    def _logits(self, head: nn.Linear | None, max_pooled: Tensor) -> Tensor:
         if head is None:
-            return maxima[:, :0]
-        return functional.linear(self.dropout(maxima), head.weight, head.bias)
+            return max_pooled[:, :0]
+        return functional.linear(self.dropout(max_pooled), head.weight, head.bias)
 
     def folded_weights(self) -> dict[str, Tensor]:
         """The weights as a bundle stores them, with weight norm folded away."""

@@ -27,7 +27,7 @@ class Recipe:
     excerpt_tokens: int | None = 256  # about what a step reads of a long call; None: all of it
     utterance_weight: float = 1.0  # of that level's loss, against the calls' 1
     rare_label_power: float = 0.25  # a label's positives weigh (negatives / positives) ** this
-    votes: bool = False  # for the call's labels, by each token, beside the network
+    bag_of_words: bool = False  # for the call's labels, by each token, beside the network
     pretrained: str | None = None  # a model on the Hugging Face Hub, or a folder with its files
     embedding_scale: float | None = 0.3  # their first standard deviation; None: as they come
     conv_scale: float | None = None  # the same for the convs; None: by their number of inputs
@@ -55,7 +55,7 @@ RECIPES = {
         weight_decay=0.2,
         dropout=0.0,
         token_dropout=0.15,
-        votes=True,
+        bag_of_words=True,
         near_identity=True,
     ),
     "small": Recipe(learning_rate=1e-3, pretrained=ROBERTA),

@@ -15,9 +15,9 @@ from utterly_models.calls.starting import new_network
 from utterly_models.calls.vocabulary import Vocabulary
 from utterly_models.training.run import Run
 from utterly_runtime.calls.architecture import Architecture
+from utterly_runtime.calls.bag_of_words import BagOfWords
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.settings import CallSettings
-from utterly_runtime.calls.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TrainedCallModel:
     settings: CallSettings
     vocabulary: Vocabulary
     weights: dict[str, NDArray[np.float16]]  # rounded once here, so every engine has the same
-    votes: Votes | None = None
+    bag_of_words: BagOfWords | None = None
 
 
 def train_call_model(
@@ -42,10 +42,10 @@ def train_call_model(
     architecture = replace(architecture, vocabulary=corpus.vocabulary.size)
     torch.manual_seed(run.seed)
     network = new_network(corpus, architecture, recipe).to(run.device)
-    votes = fit_calls(network, corpus, recipe, run, identity=architecture)
-    labels = label_sets(network, corpus, recipe.batch_size, run.device, votes)
+    bag_of_words = fit_calls(network, corpus, recipe, run, identity=architecture)
+    labels = label_sets(network, corpus, recipe.batch_size, run.device, bag_of_words)
     settings = CallSettings(
         architecture, corpus.vocabulary.roles, labels["calls"], labels["utterances"]
     )
     weights = {name: w.half().cpu().numpy() for name, w in network.folded_weights().items()}
-    return TrainedCallModel(settings, corpus.vocabulary, weights, votes)
+    return TrainedCallModel(settings, corpus.vocabulary, weights, bag_of_words)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from utterly_runtime.calls.records import Call
-from utterly_runtime.calls.roles import role_name
 from utterly_runtime.calls.settings import Roles
 from utterly_runtime.calls.tokenizer import CallTokenizer, normalize
+from utterly_runtime.text.roles import role_name
 
 _MOST_ROLES = 4  # what RoBERTa's spare rows hold, beside the unknown role
 # A speaker in fewer calls than this is taken for a person rather than a role.

@@ -4,22 +4,24 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 
 from utterly_models.gpu import device as devices
-from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
+from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
 from utterly_runtime.errors import SetupError
 
 
 class LaunchingEngine(Engine[Batch, Output]):
     """`name` is "torch" for the fastest right path, or a family of paths: "triton" or "cudnn"."""
 
-    def __init__(self, device: str, name: str, cpu_budget: Budget, gpu_budget: Budget) -> None:
+    def __init__(
+        self, device: str, name: str, cpu_limits: BatchLimits, gpu_limits: BatchLimits
+    ) -> None:
         self._gpu = devices.gpu_of(device)
-        self._budget = gpu_budget if self._gpu else cpu_budget
+        self._batch_limits = gpu_limits if self._gpu else cpu_limits
         if not self._gpu and name != "torch":
             raise SetupError(f"the {name} engine needs a CUDA GPU: on a CPU, choose onnx or torch")
 
     @property
-    def budget(self) -> Budget:
-        return self._budget
+    def batch_limits(self) -> BatchLimits:
+        return self._batch_limits
 
     @property
     def precision(self) -> Precision:

@@ -15,7 +15,7 @@ from utterly_models.gpu.device import Gpu
 from utterly_models.gpu.trials import Candidates, Family, Trial, attempt, largest_error
 from utterly_models.tickets.network import TicketNetwork
 from utterly_runtime.arrays import Arrays, Float32, offsets_of
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketOutput
 
@@ -49,9 +49,9 @@ class TicketPath:
 
 
 class TicketCandidates(Candidates):
-    def __init__(self, architecture: Architecture, gpu: Gpu, budget: Budget) -> None:
-        super().__init__(gpu, f"{architecture}, {budget}")
-        self._architecture, self._budget = architecture, budget
+    def __init__(self, architecture: Architecture, gpu: Gpu, batch_limits: BatchLimits) -> None:
+        super().__init__(gpu, f"{architecture}, {batch_limits}")
+        self._architecture, self._batch_limits = architecture, batch_limits
 
     def trials(self, family: Family) -> Iterator[Trial]:
         weights, batch = self._sample()
@@ -74,7 +74,7 @@ class TicketCandidates(Candidates):
             error = max(largest_error(torch.from_numpy(ours), exact) for ours, exact in pairs)
             return error, partial(path.network, *path.inputs(batch))
 
-        tokens, kernels = self._budget.tokens, {}
+        tokens, kernels = self._batch_limits.tokens, {}
         if family == "triton" and self._architecture.embedding:
             part = f"attention pool {2 * self._architecture.lstm}"
             kernel = attempt(Trial(family, tokens, part), self.gpu, attention)
@@ -96,8 +96,8 @@ class TicketCandidates(Candidates):
             name: normal(*shape) * (0.2 if name.endswith("bias") else shape[-1] ** -0.5)
             for name, shape in architecture.weight_shapes.items()
         }
-        longest = min(PART_WORDS, self._budget.tokens // 4)
-        count = min(self._budget.tokens // longest, self._budget.sequences)
+        longest = min(PART_WORDS, self._batch_limits.tokens // 4)
+        count = min(self._batch_limits.tokens // longest, self._batch_limits.sequences)
         lengths = np.geomspace(1, longest, count).astype(int) * bool(architecture.embedding)
         offsets = offsets_of(draw.permutation(lengths).tolist())
         return weights, PackedTickets(

@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 
 from utterly_runtime.arrays import Float32, Int32
-from utterly_runtime.tickets.hashing import Spelling
+from utterly_runtime.text.cleaning import LINE_END, clean, words_of
+from utterly_runtime.text.hashing import Spelling
+from utterly_runtime.text.vectors import WordVectors
 from utterly_runtime.tickets.packing import PART_WORDS
 from utterly_runtime.tickets.records import Ticket
-from utterly_runtime.tickets.text import LINE_END, clean, words_of
-from utterly_runtime.tickets.vectors import WordVectors
 
 Corpus = Sequence[Sequence[str]]  # each ticket's words
 

@@ -11,20 +11,20 @@ from utterly_models.tickets.candidates import TicketCandidates, TicketPath
 from utterly_models.tickets.network import TicketNetwork
 from utterly_runtime.arrays import Arrays
 from utterly_runtime.tickets.architecture import Architecture
-from utterly_runtime.tickets.packing import CPU_BUDGET, GPU_BUDGET, PackedTickets, TicketOutput
+from utterly_runtime.tickets.packing import CPU_LIMITS, GPU_LIMITS, PackedTickets, TicketOutput
 
 
 class TorchEngine(LaunchingEngine[PackedTickets, TicketOutput]):
     def __init__(
         self, architecture: Architecture, weights: Arrays, device: str, name: str = "torch"
     ) -> None:
-        super().__init__(device, name, CPU_BUDGET, GPU_BUDGET)
+        super().__init__(device, name, CPU_LIMITS, GPU_LIMITS)
         if gpu := self._gpu:
             self._path = open_proven(
                 self.candidates(architecture, gpu),
                 name,
                 lambda chosen: TicketPath(
-                    architecture, weights, gpu, chosen[GPU_BUDGET.tokens].path
+                    architecture, weights, gpu, chosen[GPU_LIMITS.tokens].path
                 ),
             )
         else:
@@ -32,7 +32,7 @@ class TorchEngine(LaunchingEngine[PackedTickets, TicketOutput]):
 
     @staticmethod
     def candidates(architecture: Architecture, gpu: Gpu) -> TicketCandidates:
-        return TicketCandidates(architecture, gpu, GPU_BUDGET)
+        return TicketCandidates(architecture, gpu, GPU_LIMITS)
 
     def launch(self, batch: PackedTickets) -> Callable[[], TicketOutput]:
         if self._gpu:

@@ -8,8 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from utterly_readers.containers.table import column_name
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.table import column_name
+from utterly_runtime.text.hashing import Spelling
+from utterly_runtime.text.numbers import readings
 from utterly_runtime.tickets.features import (
     Categorical,
     Continuous,
@@ -19,8 +21,6 @@ from utterly_runtime.tickets.features import (
     named_features,
     numbers_of,
 )
-from utterly_runtime.tickets.hashing import Spelling
-from utterly_runtime.tickets.numbers import readings
 from utterly_runtime.tickets.records import FeatureValue, Ticket
 
 Role = Literal["continuous", "categorical", "ignore"]

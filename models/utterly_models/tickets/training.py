@@ -18,15 +18,15 @@ from utterly_models.tickets.word_vectors import pretrained_vectors, trained_vect
 from utterly_models.training.loop import Plan, fit
 from utterly_models.training.run import Run
 from utterly_models.training.sampling import steps_per_epoch
+from utterly_readers.tickets.articles import read_articles
 from utterly_runtime.arrays import Float32
 from utterly_runtime.errors import InputError
-from utterly_runtime.readers.articles import read_articles
+from utterly_runtime.text.hashing import Spelling, key_check, keyed_hash, plain
+from utterly_runtime.text.vectors import WordVectors
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.features import FeatureEncoder, FeatureSchema
-from utterly_runtime.tickets.hashing import Spelling, key_check, keyed_hash, plain
 from utterly_runtime.tickets.records import Ticket
 from utterly_runtime.tickets.settings import OTHER, TicketSettings
-from utterly_runtime.tickets.vectors import WordVectors
 
 _VALIDATIONS = 12
 

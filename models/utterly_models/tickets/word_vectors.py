@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from utterly_models.tickets.corpus import Corpus
+from utterly_readers.files import place, text_lines
 from utterly_runtime.arrays import Float32
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
-from utterly_runtime.readers.files import place, text_lines
-from utterly_runtime.tickets.hashing import Spelling, plain
-from utterly_runtime.tickets.text import LINE_END, words_of
-from utterly_runtime.tickets.vectors import Subwords, WordVectors
+from utterly_runtime.text.cleaning import LINE_END, words_of
+from utterly_runtime.text.hashing import Spelling, plain
+from utterly_runtime.text.vectors import Subwords, WordVectors
 
 WIDTH = 96
 MOST_WORDS = 20_000

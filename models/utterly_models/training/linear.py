@@ -1,4 +1,4 @@
-"""Logistic regression on sparse rows, for the baselines and for the votes of a call's tokens."""
+"""Logistic regression on sparse rows, for the baselines and for a call's bag-of-words logits."""
 
 import os
 from collections.abc import Callable

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 from utterly_models.training.optimizers import optimizers_for
 from utterly_models.training.plan import Plan
+from utterly_models.training.process_group import ProcessGroup
 from utterly_models.training.progress import line_is_due, steps_with_bar
 from utterly_models.training.run import Run
-from utterly_models.training.team import Team
 from utterly_runtime.errors import InputError
 
 __all__ = ["Plan", "fit", "has_fast_bf16"]
@@ -36,21 +36,22 @@ def fit(
 ) -> None:
     """Trains `network`, which is on `run.device`, and leaves it in eval mode with the average.
 
-    `loss_at(step)` must depend only on the step, the weights and torch's random state. In a team,
+    `loss_at(step)` must depend only on the step, the weights and torch's random state. In a group,
     the mean of the processes' losses is what descends.
     `identity` is the data and options behind it, as plain data: a checkpoint must match it.
     With `score(averaged network)`, higher being better, the best weights are kept, not the last.
     """
     key = hashlib.sha256(msgspec.msgpack.encode((identity, plan, run.seed))).hexdigest()[:16]
-    state = _State(network, plan, run.team)
-    checkpoints = run.checkpoints if run.team.leads else None
+    state = _State(network, plan, run.process_group)
+    checkpoints = run.checkpoints if run.process_group.is_rank_zero else None
     if checkpoints and (saved := checkpoints.load(key)):
         state.restore(saved)
         run.report(f"Resuming from step {state.step:,}")
-    if run.team.size > 1:
-        state.restore(run.team.leaders(state.snapshot()))
+    if run.process_group.size > 1:
+        state.restore(run.process_group.broadcast(state.snapshot()))
     bf16 = plan.mixed_precision and has_fast_bf16(run.device)
-    where = f"{run.device}{f' ({run.team.size} processes)' if run.team.size > 1 else ''}"
+    processes = run.process_group.size
+    where = str(run.device) + (f" ({processes} processes)" if processes > 1 else "")
     run.report(f"Training for {plan.steps:,} steps on {where} in {'bf16' if bf16 else 'fp32'}")
     network.train()
     losses: list[Tensor] = []
@@ -84,7 +85,9 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 def _seed(run: Run, step: int) -> None:
     # The CPU's generator reads only the low 32 bits, and `torch.manual_seed` visits every device.
-    name = f"{run.seed} {step}" + ("" if run.team.leads else f" {run.team.rank}")
+    name = f"{run.seed} {step}" + (
+        "" if run.process_group.is_rank_zero else f" {run.process_group.rank}"
+    )
     seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
     torch.default_generator.manual_seed(seed)
     if run.device.type == "cuda":
@@ -102,8 +105,8 @@ def _mean(losses: list[Tensor]) -> float:
 class _State:
     """All that changes during a run."""
 
-    def __init__(self, network: nn.Module, plan: Plan, team: Team) -> None:
-        self._network, self._plan, self._team = network, plan, team
+    def __init__(self, network: nn.Module, plan: Plan, process_group: ProcessGroup) -> None:
+        self._network, self._plan, self._process_group = network, plan, process_group
         self._weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._optimizers = optimizers_for(self._weights, plan)
         self.average = copy.deepcopy(network).eval()
@@ -115,7 +118,7 @@ class _State:
     def descend(self, loss: Tensor) -> None:
         self._network.zero_grad()
         loss.backward()
-        self._team.average([w.grad for w in self._weights if w.grad is not None])
+        self._process_group.average([w.grad for w in self._weights if w.grad is not None])
         nn.utils.clip_grad_norm_(self._weights, self._plan.largest_gradient)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 
 from utterly_models.training.checkpoints import Checkpoints
-from utterly_models.training.team import Team
+from utterly_models.training.process_group import ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -16,4 +16,4 @@ class Run:
     checkpoints: Checkpoints | None = None
     report: Callable[[str], None] = lambda line: None  # takes the lines meant for the user
     progress_bar: bool = False
-    team: Team = field(default_factory=Team)
+    process_group: ProcessGroup = field(default_factory=ProcessGroup)

@@ -25,11 +25,11 @@ def gflops(network: nn.Module, batch: Sequence[Example]) -> float:
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         logits_of(on_cpu, batch, 1, torch.device("cpu"))
     counts = counter.get_flop_counts()["Global"]
-    products = sum(n for op, n in counts.items() if op != torch.ops.aten.convolution)
+    macs = sum(n for op, n in counts.items() if op != torch.ops.aten.convolution)
     # Torch's count for our convs would take in the zeros between sequences.
     taps = sum(conv.direction.numel() for conv in on_cpu.modules() if isinstance(conv, Conv))
     tokens = sum(len(example.content.tokens) for example in batch)
-    return float(products + 2 * taps * tokens) / len(batch) / 1e9
+    return float(macs + 2 * taps * tokens) / len(batch) / 1e9
 
 
 def time_and_memory(

@@ -67,8 +67,8 @@ class OneTower(nn.Module):
         x = self.embedding(tokens)
         for block in self.blocks:
             x = block(x, offsets)
-        maxima = span_max_pool(x, starts, ends)
-        return self.head(maxima), maxima[:, :0]
+        max_pooled = span_max_pool(x, starts, ends)
+        return self.head(max_pooled), max_pooled[:, :0]
 
 
 class Matcher(nn.Module):

@@ -10,25 +10,25 @@ _QUERIES_A_CHUNK = 64
 _OUT_OF_REACH = np.float32(-1e9)
 
 
-def attend(graph: PeerGraph, q: str, k: str, v: str, heads: int, reach: int | None = None) -> str:
-    """A query sees the keys up to `reach` away. With no limit, the kernel is FlashAttention."""
-    if reach is None:
+def attend(graph: PeerGraph, q: str, k: str, v: str, heads: int, radius: int | None = None) -> str:
+    """A query sees the keys up to `radius` away. With no limit, the kernel is FlashAttention."""
+    if radius is None:
         return graph.fused("MultiHeadAttention", q, k, v, num_heads=heads)
-    return _banded(graph, q, k, v, heads, reach)
+    return _banded(graph, q, k, v, heads, radius)
 
 
-def _banded(graph: PeerGraph, q: str, k: str, v: str, heads: int, reach: int) -> str:
+def _banded(graph: PeerGraph, q: str, k: str, v: str, heads: int, radius: int) -> str:
     """Chunks of queries meet the keys near them one after another, and so stay in the cache."""
     op, chunk = graph.op, _QUERIES_A_CHUNK
-    places = np.arange(-reach, chunk + reach)
-    near = np.abs(places - np.arange(chunk)[:, None]) <= reach
+    places = np.arange(-radius, chunk + radius)
+    near = np.abs(places - np.arange(chunk)[:, None]) <= radius
     band = graph.constant(np.where(near, np.float32(0), _OUT_OF_REACH)[None, None])
     rows, last = graph.constant([1]), graph.constant([-1])
 
     width = op("Shape", q, start=2)
     queries = op("Reshape", graph.in_blocks(q, chunk), op("Concat", [-1, 1, chunk], width, axis=0))
     starts = op("Mul", graph.count_up(op("Shape", queries, end=1)), chunk)
-    first = op("Unsqueeze", op("Sub", starts, reach), [1])  # [chunks, 1], in or before the keys
+    first = op("Unsqueeze", op("Sub", starts, radius), [1])  # [chunks, 1], in or before the keys
     low = op("Max", first, 0)
     high = op("Min", op("Add", first, len(places)), graph.length_of_tokens)
     scanned = [queries, low, high, op("Sub", low, first), op("Sub", high, first)]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from utterly_export.graph_builder import GraphBuilder, Operand
 from utterly_runtime.arrays import Float32
-from utterly_runtime.graph_engine import Signature, TensorSpec
+from utterly_runtime.engines.graph import Signature, TensorSpec
 
 TOKENS, OUTPUT = "tokens", "output"
 

@@ -15,7 +15,7 @@ from perf.peers.graphs.modernbert import modernbert
 from perf.peers.graphs.nystromformer import nystromformer
 from perf.peers.graphs.performer import performer
 from perf.peers.graphs.reformer import reformer
-from perf.peers.graphs.sessions import CALL_LOGITS, MAXIMA, UTTERANCE_LOGITS
+from perf.peers.graphs.sessions import CALL_LOGITS, MAX_POOLED, UTTERANCE_LOGITS
 from perf.peers.longformer import Longformer
 from perf.peers.minilm import WINDOW, MiniLm
 from perf.peers.modernbert import ModernBert
@@ -24,8 +24,8 @@ from perf.peers.nystromformer import Nystromformer
 from perf.peers.performer import Performer
 from perf.peers.reformer import Reformer
 from utterly_export.graph_builder import GraphBuilder
-from utterly_runtime.graph_engine import Signature
-from utterly_runtime.onnx_session import open_session
+from utterly_runtime.engines.graph import Signature
+from utterly_runtime.engines.onnx_session import open_session
 
 _WRITERS: Mapping[type[Encoder], Callable[[PeerGraph, Any], str]] = {
     Longformer: longformer,
@@ -44,19 +44,19 @@ def encoder_graph(encoder: Encoder, kind: str) -> bytes:
 
 
 def heads_graph(network: PeerNetwork) -> bytes:
-    """From the maxima of one call's utterances to both heads' logits."""
+    """From the max-pooled features of one call's utterances to both heads' logits."""
     graph = GraphBuilder()
 
-    def logits(maxima: str, head: nn.Linear | None) -> str:
+    def logits(max_pooled: str, head: nn.Linear | None) -> str:
         assert head is not None, "the timed peers have both heads"
-        return graph.op("Gemm", maxima, values(head.weight), values(head.bias), transB=1)
+        return graph.op("Gemm", max_pooled, values(head.weight), values(head.bias), transB=1)
 
     outputs = {
-        CALL_LOGITS: logits(graph.op("ReduceMax", MAXIMA, [0]), network.call_head),
-        UTTERANCE_LOGITS: logits(MAXIMA, network.utterance_head),
+        CALL_LOGITS: logits(graph.op("ReduceMax", MAX_POOLED, [0]), network.call_head),
+        UTTERANCE_LOGITS: logits(MAX_POOLED, network.utterance_head),
     }
     specs = tuple(free(name, "float32", 2) for name in outputs)
-    return graph.serialize(Signature((free(MAXIMA, "float32", 2),), specs), outputs)
+    return graph.serialize(Signature((free(MAX_POOLED, "float32", 2),), specs), outputs)
 
 
 def _features(graph: PeerGraph, encoder: Encoder) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from perf.peers.graphs.builder import OUTPUT, TOKENS
 from utterly_runtime.arrays import Float32, Int32
-from utterly_runtime.onnx_session import open_session
+from utterly_runtime.engines.onnx_session import open_session
 
-MAXIMA, CALL_LOGITS, UTTERANCE_LOGITS = "maxima", "call_logits", "utterance_logits"
+MAX_POOLED, CALL_LOGITS, UTTERANCE_LOGITS = "maxima", "call_logits", "utterance_logits"
 
 
 class PeerSessions:
@@ -33,6 +33,6 @@ class PeerSessions:
     def logits(self, tokens: Int32, starts: Int32) -> tuple[Float32, Float32]:
         """Of one call [1, labels], and of its utterances [U, labels]."""
         # `np.maximum.reduceat` takes over twice as long.
-        maxima = np.stack([rows.max(0) for rows in np.split(self.encode(tokens), starts[1:])])
-        logits = self._heads({MAXIMA: maxima})
+        max_pooled = np.stack([rows.max(0) for rows in np.split(self.encode(tokens), starts[1:])])
+        logits = self._heads({MAX_POOLED: max_pooled})
         return logits[CALL_LOGITS], logits[UTTERANCE_LOGITS]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 TOWERS = ("short", "long")
 
 
-class Reach(NamedTuple):
+class ReceptiveField(NamedTuple):
     """How many tokens on each side can change a token's features."""
 
     left: int
@@ -27,16 +27,16 @@ class Architecture:
         """The width of the last layer, which is what gets pooled."""
         return len(TOWERS) * self.filters[-1]
 
-    def padding(self, kernel_size: int, dilation: int) -> Reach:
+    def padding(self, kernel_size: int, dilation: int) -> ReceptiveField:
         total = (kernel_size - 1) * dilation
         left = total if self.causal else total // 2
-        return Reach(left, total - left)
+        return ReceptiveField(left, total - left)
 
     @property
-    def reach(self) -> Reach:
+    def receptive_field(self) -> ReceptiveField:
         # A block is two convs, and both towers read what the long one wrote.
         paddings = [self.padding(max(self.kernel_sizes), d) for d in self.dilations]
-        return Reach(2 * sum(p.left for p in paddings), 2 * sum(p.right for p in paddings))
+        return ReceptiveField(2 * sum(p.left for p in paddings), 2 * sum(p.right for p in paddings))
 
 
 _ROBERTA = (50_265, 768)

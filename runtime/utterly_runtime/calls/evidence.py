@@ -2,7 +2,7 @@
 
 Each pooled feature is one position's value, so a label's logit is a sum over the positions that
 won the max-pool. Pooling a span for each word finds them in the same single pass as the labels.
-A word's votes count for it too.
+A word's bag-of-words logits count for it too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.calls.records import Call, CallResult, Utterance
 from utterly_runtime.calls.scores import CallPredictions
-from utterly_runtime.calls.windows import span_maxima
+from utterly_runtime.calls.windows import max_pool_spans
 
 _MOST_WORDS = 4
 _LEAST_SHARE = 0.25  # of the strongest word's part
@@ -42,12 +42,12 @@ class Explained:
 
 class _Pool:
     def __init__(self, features: int) -> None:
-        self.maxima = np.full(features, -np.inf, np.float32)
+        self.max_pooled = np.full(features, -np.inf, np.float32)
         self.winners: NDArray[np.int64] = np.zeros(features, np.int64)  # each feature's span
 
-    def take(self, maxima: Float32, winners: NDArray[np.int64]) -> None:
-        self.winners = np.where(maxima > self.maxima, winners, self.winners)
-        self.maxima = np.maximum(maxima, self.maxima)
+    def take(self, max_pooled: Float32, winners: NDArray[np.int64]) -> None:
+        self.winners = np.where(max_pooled > self.max_pooled, winners, self.winners)
+        self.max_pooled = np.maximum(max_pooled, self.max_pooled)
 
 
 def explain(model: CallModel, call: Call) -> Explained:
@@ -55,20 +55,22 @@ def explain(model: CallModel, call: Call) -> Explained:
     architecture, heads = model.settings.architecture, model.heads
     whole, own = _Pool(architecture.features), _Pool(architecture.features)
     logits, drivers, span = [], [], 0
-    for _, maxima in span_maxima(model.engine, [tokens], architecture.reach):
+    for _, max_pooled in max_pool_spans(model.engine, [tokens], architecture.receptive_field):
         first = span
-        for index, run in groupby(spans[span : span + len(maxima)], lambda word: word.utterance):
-            part = maxima[span - first :][: len(list(run))]
+        for index, run in groupby(
+            spans[span : span + len(max_pooled)], lambda word: word.utterance
+        ):
+            part = max_pooled[span - first :][: len(list(run))]
             own.take(part.max(axis=0), span + part.argmax(axis=0))
             span += len(part)
             if span == len(spans) or spans[span].utterance != index:
-                logits.append(heads.utterance.logits(own.maxima[None]))
+                logits.append(heads.utterance.logits(own.max_pooled[None]))
                 (labels,) = heads.utterance.predict(logits[-1]).labels()
                 drivers.append(_utterance_drivers(heads.utterance, labels, own, spans))
-                whole.take(own.maxima, own.winners)
+                whole.take(own.max_pooled, own.winners)
                 own = _Pool(architecture.features)
-    length, tally = len(tokens.tokens), heads.votes.tally(tokens.tokens)
-    of_whole = heads.predict_calls(heads.call.logits(whole.maxima[None]), [tally], [length])
+    length, tally = len(tokens.tokens), heads.bag_of_words.tally(tokens.tokens)
+    of_whole = heads.predict_calls(heads.call.logits(whole.max_pooled[None]), [tally], [length])
     of_each = heads.utterance.predict(np.concatenate(logits))
     result = CallResult.of(call, CallPredictions(length, of_whole, of_each))
     of_call = {label: _call_drivers(heads, label, whole, tokens, spans) for label in result.labels}
@@ -92,18 +94,18 @@ def _by_word(model: CallModel, call: Call) -> tuple[SpannedTokens, list[Word]]:
 def _call_drivers(
     heads: Heads, label: str, pool: _Pool, tokens: SpannedTokens, spans: Sequence[Word]
 ) -> list[Word]:
-    owners, parts = pool.winners, heads.call.evidence(label, pool.maxima)
-    if heads.votes.labels:
-        voted = heads.votes.evidence(heads.call.columns[label], tokens.tokens)
+    owners, parts = pool.winners, heads.call.evidence(label, pool.max_pooled)
+    if heads.bag_of_words.labels:
+        counted = heads.bag_of_words.evidence(heads.call.columns[label], tokens.tokens)
         owners = np.append(owners, np.arange(len(spans)).repeat(np.diff(tokens.bounds)))
-        parts = np.append(parts, voted)
+        parts = np.append(parts, counted)
     return _strongest(owners, parts, spans)
 
 
 def _utterance_drivers(
     head: Head, labels: Sequence[str], pool: _Pool, spans: Sequence[Word]
 ) -> Drivers:
-    return {n: _strongest(pool.winners, head.evidence(n, pool.maxima), spans) for n in labels}
+    return {n: _strongest(pool.winners, head.evidence(n, pool.max_pooled), spans) for n in labels}
 
 
 def _strongest(owners: NDArray[np.int64], parts: Float32, spans: Sequence[Word]) -> list[Word]:

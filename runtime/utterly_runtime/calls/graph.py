@@ -15,18 +15,18 @@ from typing import Protocol
 import numpy as np
 
 from utterly_runtime.arrays import Int32, padded
-from utterly_runtime.buckets import bucket
 from utterly_runtime.calls.architecture import Architecture
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import Budget
-from utterly_runtime.graph_engine import Signature, TensorSpec
+from utterly_runtime.engines.buckets import bucket
+from utterly_runtime.engines.graph import Signature, TensorSpec
+from utterly_runtime.engines.interface import BatchLimits
 
-TOKENS, PIECES, MAXIMA = "tokens", "pieces", "maxima"
+TOKENS, PIECES, MAX_POOLED = "tokens", "pieces", "maxima"
 PIECE = 16
 
 
-def takes_tiled_convs(architecture: Architecture) -> bool:
+def takes_winograd_convs(architecture: Architecture) -> bool:
     """Whether the fp32 graph trades direct convs for ones with a fifth of the products."""
     # With fewer filters, a chat gains nothing. With more, the transformed weights take gigabytes.
     return 192 <= max(architecture.filters) <= 512
@@ -41,7 +41,7 @@ class Encoder(Protocol):
     """The tensors of a graph that ends in `maxima`."""
 
     @property
-    def budget(self) -> Budget: ...
+    def batch_limits(self) -> BatchLimits: ...
 
     @property
     def signature(self) -> Signature: ...
@@ -57,26 +57,28 @@ class GapEncoder:
     """The same at every precision."""
 
     architecture: Architecture
-    budget: Budget
+    batch_limits: BatchLimits
     bucketed: bool = False  # pads `tokens` to a few lengths, with a last gap
 
     @property
     def signature(self) -> Signature:
-        usual = max(self.budget.tokens // 4, 1)
+        usual = max(self.batch_limits.tokens // 4, 1)
         # At worst each token is a span, and so a piece, of its own.
-        pieces = (1, max(2 * usual // PIECE, 1), self.budget.tokens)
+        pieces = (1, max(2 * usual // PIECE, 1), self.batch_limits.tokens)
         features = self.architecture.features
         return Signature(
             inputs=(
                 TensorSpec(TOKENS, "int32", (1,), (usual,), (self._longest,)),
                 TensorSpec(PIECES, "int32", *((n, PIECE) for n in pieces)),
             ),
-            outputs=(TensorSpec(MAXIMA, "float32", *((n, features) for n in pieces)),),
+            outputs=(TensorSpec(MAX_POOLED, "float32", *((n, features) for n in pieces)),),
         )
 
     @property
     def _longest(self) -> int:
-        return self.budget.tokens + (self.budget.sequences - 1) * gap_width(self.architecture)
+        return self.batch_limits.tokens + (self.batch_limits.sequences - 1) * gap_width(
+            self.architecture
+        )
 
     def inputs(self, batch: Packed) -> tuple[dict[str, Int32], Pieces]:
         gap_id, pieces = self.architecture.vocabulary, Pieces(batch.starts, batch.ends, PIECE)

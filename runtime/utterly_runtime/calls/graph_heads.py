@@ -23,7 +23,7 @@ from utterly_runtime.calls.graph import PIECE, Encoder
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import CallOutput, Packed
 from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.graph_engine import Feed, GraphBinding, Signature, TensorSpec
+from utterly_runtime.engines.graph import Feed, GraphBinding, Signature, TensorSpec
 
 SPAN_ROWS, CALL_ROWS, KEPT_ROWS = "span_rows", "call_rows", "kept_rows"
 UTTERANCE_LOGITS, CALL_LOGITS, FEATURES = CallOutput._fields
@@ -40,7 +40,7 @@ class GraphHeads(GraphBinding[Packed, CallOutput]):
 
     @cached_property
     def merges(self) -> tuple[TensorSpec, ...]:
-        tokens, sequences = self.encoder.budget.tokens, self.encoder.budget.sequences
+        tokens, sequences = self.encoder.batch_limits.tokens, self.encoder.batch_limits.sequences
         widths = [_FIRST_WIDTH]
         while prod(widths) < tokens:
             widths.append(_LATER_WIDTH)
@@ -54,7 +54,7 @@ class GraphHeads(GraphBinding[Packed, CallOutput]):
 
     @cached_property
     def signature(self) -> Signature:
-        tokens, sequences = self.encoder.budget.tokens, self.encoder.budget.sequences
+        tokens, sequences = self.encoder.batch_limits.tokens, self.encoder.batch_limits.sequences
         levels = (
             (_rows(SPAN_ROWS, tokens), UTTERANCE_LOGITS, len(self.heads.utterance.columns)),
             (_rows(CALL_ROWS, sequences), CALL_LOGITS, len(self.heads.call.columns)),

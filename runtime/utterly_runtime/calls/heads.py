@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 
 from utterly_runtime.arrays import Arrays, Float32
+from utterly_runtime.calls.bag_of_words import BagOfWords, Tally
 from utterly_runtime.calls.packing import CallOutput, Packed
 from utterly_runtime.calls.scores import Columns, Predictions
 from utterly_runtime.calls.settings import CallSettings, LabelSet
-from utterly_runtime.calls.votes import Tally, Votes
 
 # For more products than its cube, OpenBLAS wakes threads, which then spin on the engine's cores.
 _BLOCK = 64
@@ -37,18 +37,20 @@ class Head:
     def untrained(cls, features: int) -> Self:
         return cls(LabelSet((), ()), np.zeros((0, features), np.float32), np.zeros(0, np.float32))
 
-    def logits(self, maxima: Float32) -> Float32:
+    def logits(self, max_pooled: Float32) -> Float32:
         """[n, features] -> [n, labels], in blocks that BLAS takes on this thread."""
-        if len(maxima) * self.weight.size <= _BLOCK**3:
-            logits: Float32 = maxima.dot(self.weight)
+        if len(max_pooled) * self.weight.size <= _BLOCK**3:
+            logits: Float32 = max_pooled.dot(self.weight)
         else:
             features, labels = self.weight.shape
             depth = math.gcd(features, _BLOCK)
             weights = self.weight.reshape(features // depth, depth, labels)
-            blocks = maxima.reshape(len(maxima), features // depth, depth).transpose(1, 0, 2)
+            blocks = max_pooled.reshape(len(max_pooled), features // depth, depth).transpose(
+                1, 0, 2
+            )
             step = max(_BLOCK**2 // max(labels, _BLOCK // 2), 1)
-            logits = np.empty((len(maxima), labels), np.float32)
-            for first in range(0, len(maxima), step):
+            logits = np.empty((len(max_pooled), labels), np.float32)
+            for first in range(0, len(max_pooled), step):
                 rows = slice(first, first + step)
                 np.add.reduce(blocks[:, rows] @ weights, out=logits[rows])
         logits += self.bias
@@ -64,12 +66,12 @@ class Head:
             chosen = scores >= self._thresholds
         return Predictions(self.columns, scores, chosen)
 
-    def evidence(self, label: str, maxima: Float32) -> Float32:
-        """What each of one row's maxima [features] adds to a label's logit."""
+    def evidence(self, label: str, max_pooled: Float32) -> Float32:
+        """What each of one row's max-pooled features [features] adds to a label's logit."""
         weight = self.weight[:, self.columns[label]]
         if self._thresholds is None:  # a softmax ignores what all labels share
             weight = weight - self.weight.mean(axis=1)
-        added: Float32 = weight * maxima
+        added: Float32 = weight * max_pooled
         return added
 
 
@@ -77,10 +79,12 @@ class Head:
 class Heads:
     call: Head
     utterance: Head
-    votes: Votes
+    bag_of_words: BagOfWords
 
     @classmethod
-    def from_weights(cls, settings: CallSettings, weights: Arrays, votes: Votes | None) -> Self:
+    def from_weights(
+        cls, settings: CallSettings, weights: Arrays, bag_of_words: BagOfWords | None
+    ) -> Self:
         def head(name: str, labels: LabelSet | None) -> Head:
             if labels is None:
                 return Head.untrained(settings.architecture.features)
@@ -89,11 +93,11 @@ class Heads:
         return cls(
             head("call_head", settings.call_labels),
             head("utterance_head", settings.utterance_labels),
-            votes or Votes.none(settings.architecture.vocabulary),
+            bag_of_words or BagOfWords.none(settings.architecture.vocabulary),
         )
 
     def output(self, batch: Packed, spans: Float32) -> CallOutput:
-        """An engine's output, from the maxima [S, features] of the batch's spans."""
+        """An engine's output, from the max-pooled features [S, features] of the batch's spans."""
         offsets = pairwise(batch.span_offsets.tolist())
         calls = np.array([np.maximum.reduce(spans[start:end]) for start, end in offsets])
         kept = np.concatenate([spans, calls])[batch.kept] if len(batch.kept) else spans[:0]
@@ -102,7 +106,7 @@ class Heads:
     def predict_calls(
         self, logits: Float32, tallies: Sequence[Tally], tokens: Sequence[int]
     ) -> Predictions:
-        """From the network's logits [n, labels], and each call's votes and length."""
-        if self.votes.labels:
-            logits = logits + list(map(self.votes.logits, tallies, tokens))
+        """From the network's logits [n, labels], and each call's bag-of-words tally and length."""
+        if self.bag_of_words.labels:
+            logits = logits + list(map(self.bag_of_words.logits, tallies, tokens))
         return self.call.predict(logits.astype(np.float32, copy=False))

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from utterly_runtime.arrays import Arrays
-from utterly_runtime.calls.graph import MAXIMA, Encoder
+from utterly_runtime.calls.graph import MAX_POOLED, Encoder
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import CallEngine, CallOutput, Packed
-from utterly_runtime.graph_engine import EngineBinding, Feed, GraphBinding, Signature
+from utterly_runtime.engines.graph import EngineBinding, Feed, GraphBinding, Signature
 
 
 @dataclass(frozen=True)
@@ -26,25 +26,27 @@ class HostHeads(GraphBinding[Packed, CallOutput]):
 
     def feed(self, batch: Packed) -> Feed[CallOutput]:
         inputs, pieces = self.encoder.inputs(batch)
-        return Feed(inputs, lambda outputs: self.heads.output(batch, pieces.join(outputs[MAXIMA])))
+        return Feed(
+            inputs, lambda outputs: self.heads.output(batch, pieces.join(outputs[MAX_POOLED]))
+        )
 
 
 @dataclass(frozen=True)
 class PoolingEngineBinding(EngineBinding[Packed, CallOutput]):
-    """A network on the Python back end whose config has only the spans' maxima for an output."""
+    """A network on the Python back end whose config's one output is the max-pooled features."""
 
     heads: Heads
 
     @property
     def output_names(self) -> tuple[str, ...]:
-        return (MAXIMA,)
+        return (MAX_POOLED,)
 
     def feed(self, batch: Packed) -> Feed[CallOutput]:
         inputs = {name: getattr(batch, name) for name in ("tokens", "offsets", "starts", "ends")}
-        return Feed(inputs, lambda outputs: self.heads.output(batch, outputs[MAXIMA]))
+        return Feed(inputs, lambda outputs: self.heads.output(batch, outputs[MAX_POOLED]))
 
     def answer(self, engine: CallEngine, inputs: Arrays) -> Arrays:
         span_offsets = inputs["starts"].searchsorted(inputs["offsets"]).astype(np.int32)
         every_span = np.arange(len(inputs["starts"]), dtype=np.int32)
         batch = Packed(**inputs, span_offsets=span_offsets, kept=every_span)
-        return {MAXIMA: engine(batch).features}
+        return {MAX_POOLED: engine(batch).features}

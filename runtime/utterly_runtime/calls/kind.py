@@ -6,15 +6,16 @@ import numpy as np
 import safetensors.numpy
 
 from utterly_runtime.arrays import offsets_of
-from utterly_runtime.bundle import ONNX_INT8, VOTES, WEIGHTS
-from utterly_runtime.calls.graph import Encoder, GapEncoder, takes_tiled_convs
+from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_INT8, WEIGHTS
+from utterly_runtime.calls.bag_of_words import BagOfWords
+from utterly_runtime.calls.graph import Encoder, GapEncoder, takes_winograd_convs
 from utterly_runtime.calls.graph_heads import GraphHeads
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.host_heads import HostHeads, PoolingEngineBinding
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.packing import (
-    CPU_BUDGET,
-    GPU_BUDGET,
+    CPU_LIMITS,
+    GPU_LIMITS,
     CallEngine,
     CallOutput,
     Packed,
@@ -24,9 +25,8 @@ from utterly_runtime.calls.packing import (
 from utterly_runtime.calls.plugin_graph import PluginEncoder
 from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.calls.tokenizer import TOKENIZER, CallTokenizer
-from utterly_runtime.calls.votes import Votes
-from utterly_runtime.graph_engine import EngineBinding, FieldBinding, GraphBinding
-from utterly_runtime.machine import is_x86_without_vnni
+from utterly_runtime.engines.graph import EngineBinding, FieldBinding, GraphBinding
+from utterly_runtime.engines.machine import is_x86_without_vnni
 from utterly_runtime.model_kind import SAMPLE_LENGTHS, CpuPrecision, ModelKind
 from utterly_runtime.serving.layout import EngineChoice, Graph
 
@@ -34,7 +34,7 @@ MAX_INT8_F1_LOSS = 0.5  # macro-F1 points
 
 
 class CallKind(ModelKind[Packed, CallOutput, CallModel]):
-    cpu_budget, gpu_budget = CPU_BUDGET, GPU_BUDGET
+    cpu_limits, gpu_limits = CPU_LIMITS, GPU_LIMITS
 
     @cached_property
     def settings(self) -> CallSettings:
@@ -42,20 +42,24 @@ class CallKind(ModelKind[Packed, CallOutput, CallModel]):
 
     @cached_property
     def heads(self) -> Heads:
-        votes = Votes.from_bytes(self.bundle.read(VOTES)) if VOTES in self.bundle else None
+        bag_of_words = (
+            BagOfWords.from_bytes(self.bundle.read(BAG_OF_WORDS))
+            if BAG_OF_WORDS in self.bundle
+            else None
+        )
         weights = safetensors.numpy.load(self.bundle.read(WEIGHTS))
-        return Heads.from_weights(self.settings, weights, votes)
+        return Heads.from_weights(self.settings, weights, bag_of_words)
 
     @property
     def fewest_batch_tokens(self) -> int:
-        return 2 * sum(self.settings.architecture.reach)
+        return 2 * sum(self.settings.architecture.receptive_field)
 
     @property
     def cpu_precision(self) -> CpuPrecision:
         """int8 only where the bundle records that it costs next to nothing, and a batch gains."""
         loss = self.settings.int8_f1_loss
         harmless = ONNX_INT8 in self.bundle and loss is not None and loss < MAX_INT8_F1_LOSS
-        slower = takes_tiled_convs(self.settings.architecture) and is_x86_without_vnni()
+        slower = takes_winograd_convs(self.settings.architecture) and is_x86_without_vnni()
         return "int8" if harmless and not slower else "fp32"
 
     def model(self, engine: CallEngine) -> CallModel:
@@ -68,8 +72,8 @@ class CallKind(ModelKind[Packed, CallOutput, CallModel]):
 
     def encoder(self, graph: Graph, *, bucketed: bool = False) -> Encoder:
         if graph.plugins:
-            return PluginEncoder(self.settings.architecture, graph.budget)
-        return GapEncoder(self.settings.architecture, graph.budget, bucketed)
+            return PluginEncoder(self.settings.architecture, graph.batch_limits)
+        return GapEncoder(self.settings.architecture, graph.batch_limits, bucketed)
 
     def graph_binding(
         self, graph: Graph, *, bucketed: bool = False

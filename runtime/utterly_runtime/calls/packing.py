@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from utterly_runtime.arrays import Float32, Int32, offsets_of
-from utterly_runtime.engine import Budget, Engine
+from utterly_runtime.engines.interface import BatchLimits, Engine
 
-CPU_BUDGET = Budget(tokens=4_096, sequences=64)
-GPU_BUDGET = Budget(tokens=32_768, sequences=128)
+CPU_LIMITS = BatchLimits(tokens=4_096, sequences=64)
+GPU_LIMITS = BatchLimits(tokens=32_768, sequences=128)
 
 _NO_ROWS = np.zeros(0, np.int32)
 
@@ -44,7 +44,7 @@ class CallOutput(NamedTuple):
     """A level that the model was not trained for has logits with no columns."""
 
     utterance_logits: Float32  # [S, utterance labels]
-    call_logits: Float32  # [B, call labels], without any votes
+    call_logits: Float32  # [B, call labels], before the bag-of-words logits
     features: Float32  # [K, features]
 
 

@@ -22,12 +22,12 @@ class Pieces:
         members: Int32 = np.minimum(self.starts[:, None] + steps, self.ends[:, None] - 1)
         return members
 
-    def join(self, maxima: Float32) -> Float32:
-        """From each piece's maxima [N, C] to each span's [S, C]."""
-        joined: Float32 = maxima.take(self.firsts, axis=0)
+    def join(self, max_pooled: Float32) -> Float32:
+        """From each piece's max-pooled features [N, C] to each span's [S, C]."""
+        joined: Float32 = max_pooled.take(self.firsts, axis=0)
         # np.maximum.reduceat would walk down the columns, which is slower than this loop.
         runs = zip(self.firsts.tolist(), self.counts.tolist(), strict=True)
         for span, (first, count) in enumerate(runs):
             if count > 1:
-                np.maximum.reduce(maxima[first : first + count], out=joined[span])
+                np.maximum.reduce(max_pooled[first : first + count], out=joined[span])
         return joined

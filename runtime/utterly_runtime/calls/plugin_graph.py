@@ -9,13 +9,13 @@ maxima        float32 [N, features]
 from dataclasses import dataclass
 
 from utterly_runtime.arrays import Int32, padded
-from utterly_runtime.buckets import bucket
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.graph import MAXIMA, TOKENS
+from utterly_runtime.calls.graph import MAX_POOLED, TOKENS
 from utterly_runtime.calls.packing import Packed
 from utterly_runtime.calls.pieces import Pieces
-from utterly_runtime.engine import Budget
-from utterly_runtime.graph_engine import Signature, TensorSpec
+from utterly_runtime.engines.buckets import bucket
+from utterly_runtime.engines.graph import Signature, TensorSpec
+from utterly_runtime.engines.interface import BatchLimits
 
 OFFSETS, STARTS, ENDS = "offsets", "starts", "ends"
 
@@ -26,33 +26,33 @@ PIECE = 256
 @dataclass(frozen=True)
 class PluginEncoder:
     architecture: Architecture
-    budget: Budget
+    batch_limits: BatchLimits
 
     @property
     def signature(self) -> Signature:
-        most, features = self.budget.tokens, self.architecture.features
+        most, features = self.batch_limits.tokens, self.architecture.features
         tokens = [(bucket(n, most),) for n in (1, most // 4, most)]
         pieces = [(bucket(n, most),) for n in (1, most // 64, most)]
         return Signature(
             inputs=(
                 TensorSpec(TOKENS, "int32", *tokens),
-                TensorSpec(OFFSETS, "int32", *[(self.budget.sequences + 2,)] * 3),
+                TensorSpec(OFFSETS, "int32", *[(self.batch_limits.sequences + 2,)] * 3),
                 TensorSpec(STARTS, "int32", *pieces),
                 TensorSpec(ENDS, "int32", *pieces),
             ),
-            outputs=(TensorSpec(MAXIMA, "float32", *((*n, features) for n in pieces)),),
+            outputs=(TensorSpec(MAX_POOLED, "float32", *((*n, features) for n in pieces)),),
         )
 
     def inputs(self, batch: Packed) -> tuple[dict[str, Int32], Pieces]:
         pieces = Pieces(batch.starts, batch.ends, PIECE)
-        length = bucket(len(batch.tokens), self.budget.tokens)
+        length = bucket(len(batch.tokens), self.batch_limits.tokens)
         inputs = {
             TOKENS: padded(batch.tokens, length),
-            OFFSETS: padded(batch.offsets, self.budget.sequences + 2, length),
+            OFFSETS: padded(batch.offsets, self.batch_limits.sequences + 2, length),
             STARTS: padded(pieces.starts, self.rows(pieces)),
             ENDS: padded(pieces.ends, self.rows(pieces)),
         }
         return inputs, pieces
 
     def rows(self, pieces: Pieces) -> int:
-        return bucket(len(pieces.starts), self.budget.tokens)
+        return bucket(len(pieces.starts), self.batch_limits.tokens)

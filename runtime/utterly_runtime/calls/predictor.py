@@ -21,10 +21,12 @@ class CallPredictor:
 
     def predict(self, calls: Iterable[SpannedTokens]) -> Iterator[CallPredictions]:
         """In order. `calls` is drawn from while the network runs."""
-        heads, reach = self.heads, self.settings.architecture.reach
-        for sequences, of_calls, of_utterances in call_logits(self.engine, heads, calls, reach):
+        heads, receptive_field = self.heads, self.settings.architecture.receptive_field
+        for sequences, of_calls, of_utterances in call_logits(
+            self.engine, heads, calls, receptive_field
+        ):
             lengths = [len(sequence.tokens) for sequence in sequences]
-            tallies = [heads.votes.tally(sequence.tokens) for sequence in sequences]
+            tallies = [heads.bag_of_words.tally(sequence.tokens) for sequence in sequences]
             whole = heads.predict_calls(of_calls, tallies, lengths)
             utterances = heads.utterance.predict(of_utterances)
             end = 0

@@ -7,10 +7,10 @@ from tokenizers import Tokenizer
 from utterly_runtime.calls.joined import SEPARATOR, JoinedUtterances
 from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.calls.records import Utterance
-from utterly_runtime.calls.roles import role_name
 from utterly_runtime.calls.settings import Roles
-from utterly_runtime.calls.token_cache import TokenCache
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
+from utterly_runtime.text.roles import role_name
+from utterly_runtime.text.token_cache import TokenCache
 
 TOKENIZER = "tokenizer.json"
 
@@ -18,7 +18,7 @@ TOKENIZER = "tokenizer.json"
 _AS_WORD = b" " + SEPARATOR + b" "
 _NEXT_SPEAKER = -1
 # Short calls are looked up together, in bytes of text, to share the arrays' fixed cost.
-_TOGETHER = Budget(tokens=48_000, sequences=256)
+_TOGETHER = BatchLimits(tokens=48_000, sequences=256)
 
 
 def normalize(text: str) -> str:

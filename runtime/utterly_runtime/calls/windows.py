@@ -1,6 +1,6 @@
 """Runs sequences of any length through an engine of bounded size, exactly.
 
-A token with its whole reach inside a window gets the features that it has in the whole call, and
+A token whose receptive field lies inside a window has the same features as in the whole call, and
 the maximum over a span is the maximum over its parts.
 """
 
@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from utterly_runtime.arrays import Float32, Int32
-from utterly_runtime.calls.architecture import Reach
+from utterly_runtime.calls.architecture import ReceptiveField
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import CallEngine, CallOutput, Packed, SpannedTokens, pack
 from utterly_runtime.errors import InputError
 
 
 class _Window(NamedTuple):
-    """One that its sequence goes on from fills the budget, and so is alone in its batch.
+    """One that its sequence goes on from fills the token limit, and so is alone in its batch.
 
     So only the first window of a batch is ever a part of a longer sequence.
     """
@@ -40,12 +40,15 @@ class Logits(NamedTuple):
 
 
 def call_logits(
-    engine: CallEngine, heads: Heads, sequences: Iterable[SpannedTokens], reach: Reach
+    engine: CallEngine,
+    heads: Heads,
+    sequences: Iterable[SpannedTokens],
+    receptive_field: ReceptiveField,
 ) -> Iterator[Logits]:
     """The logits of every sequence and span, in order. Only a window's edges need features."""
     earlier: list[Float32] = []  # the logits of a long call's finished spans
     call_so_far = span_so_far = None
-    for windows, batch, output in _runs(engine, sequences, reach, _edges):
+    for windows, batch, output in _runs(engine, sequences, receptive_field, _edges):
         utterances, calls, features = output
         if len(features):
             first_span, last_span, call = features
@@ -72,22 +75,24 @@ def _edges(windows: list[_Window], spans: int) -> Int32:
     return np.array(() if is_whole else (0, spans - 1, spans), np.int32)
 
 
-def span_maxima(
-    engine: CallEngine, sequences: Iterable[SpannedTokens], reach: Reach
+def max_pool_spans(
+    engine: CallEngine, sequences: Iterable[SpannedTokens], receptive_field: ReceptiveField
 ) -> Iterator[tuple[int, Float32]]:
-    """Yields a sequence's index and the maxima [n, features] of its next n spans, all in order."""
+    """Yields a sequence's index and its next n spans, max-pooled to [n, features], in order."""
     span_so_far: Float32 | None = None
-    for windows, batch, output in _runs(engine, sequences, reach, _every_span):
-        maxima = output.features
+    for windows, batch, output in _runs(engine, sequences, receptive_field, _every_span):
+        max_pooled = output.features
         if span_so_far is not None:
-            maxima[0] = np.maximum(maxima[0], span_so_far)
-        maxima, span_so_far = (
-            (maxima[:-1], maxima[-1]) if windows[0].last_span_goes_on else (maxima, None)
+            max_pooled[0] = np.maximum(max_pooled[0], span_so_far)
+        max_pooled, span_so_far = (
+            (max_pooled[:-1], max_pooled[-1])
+            if windows[0].last_span_goes_on
+            else (max_pooled, None)
         )
-        if len(maxima):
+        if len(max_pooled):
             rows = pairwise(batch.span_offsets.tolist())
             for window, (start, end) in zip(windows, rows, strict=True):
-                yield window.sequence, maxima[start:end]
+                yield window.sequence, max_pooled[start:end]
 
 
 def _every_span(windows: list[_Window], spans: int) -> Int32:
@@ -97,10 +102,10 @@ def _every_span(windows: list[_Window], spans: int) -> Int32:
 def _runs(
     engine: CallEngine,
     sequences: Iterable[SpannedTokens],
-    reach: Reach,
+    receptive_field: ReceptiveField,
     kept: Callable[[list[_Window], int], Int32],
 ) -> Iterator[tuple[list[_Window], Packed, CallOutput]]:
-    budget = engine.budget
+    batch_limits = engine.batch_limits
     running: deque[tuple[list[_Window], Packed]] = deque()
 
     def packed(windows: list[_Window]) -> Packed:
@@ -112,30 +117,38 @@ def _runs(
     windows = (
         window
         for index, sequence in enumerate(sequences)
-        for window in _split(index, sequence, reach, budget.tokens)
+        for window in _split(index, sequence, receptive_field, batch_limits.tokens)
     )
-    batches = budget.batches(windows, lambda window: len(window.content.tokens))
+    batches = batch_limits.batches(windows, lambda window: len(window.content.tokens))
     for output in engine.run_all(map(packed, batches)):
         yield *running.popleft(), output
 
 
-def _split(index: int, sequence: SpannedTokens, reach: Reach, size: int) -> Iterator[_Window]:
-    if size <= reach.left + reach.right:
+def _split(
+    index: int, sequence: SpannedTokens, receptive_field: ReceptiveField, size: int
+) -> Iterator[_Window]:
+    if size <= receptive_field.left + receptive_field.right:
         raise InputError(
-            f"a budget of {size} tokens leaves no room inside the model's reach: "
-            f"give it more than {reach.left + reach.right}"
+            f"a batch of {size} tokens leaves no room inside the model's receptive field: "
+            f"give it more than {receptive_field.left + receptive_field.right}"
         )
     tokens, bounds = sequence
     start, last = int(bounds[0]), int(bounds[-1])
-    if len(tokens) <= size and start <= reach.left and len(tokens) <= last + reach.right:
+    if (
+        len(tokens) <= size
+        and start <= receptive_field.left
+        and len(tokens) <= last + receptive_field.right
+    ):
         yield _Window(index, sequence, sequence)
         return
     while start < last:
-        low = max(start - reach.left, 0)
-        end = last if low + size >= len(tokens) else min(low + size - reach.right, last)
+        low = max(start - receptive_field.left, 0)
+        end = last if low + size >= len(tokens) else min(low + size - receptive_field.right, last)
         first_inside = np.searchsorted(bounds, start, side="right")
         first_after = np.searchsorted(bounds, end)
         cuts = np.concatenate([[start], bounds[first_inside:first_after], [end]])
-        content = SpannedTokens(tokens[low : end + reach.right], (cuts - low).astype(np.int32))
+        content = SpannedTokens(
+            tokens[low : end + receptive_field.right], (cuts - low).astype(np.int32)
+        )
         yield _Window(index, sequence, content, end < last, bool(bounds[first_after] != end))
         start = end

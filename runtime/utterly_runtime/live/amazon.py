@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from utterly_runtime.calls.roles import UNKNOWN, known_role
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.roles import UNKNOWN, known_role
 
 Event = Mapping[str, Any] | str | bytes  # parsed, or as JSON
 

@@ -7,10 +7,10 @@ The bytes are base64, so that they can also travel in JSON. Decoded, and little-
     tokens        uint64            in the call so far
     utterances    uint64            likewise
     unsettled     uint32            how many utterances a later word can still move
-    tail          int32[]           the last min(tokens, left + right reach) tokens
+    tail          int32[]           the last min(tokens, receptive field) tokens
     ends          int32[unsettled]  where in the tail each of those utterances ends
-    maxima        float32[2, features]
-    tally         float64[labels]   of the tokens' votes, if the model has any
+    max_pooled    float32[2, features]
+    tally         float64[labels]   of bag-of-words logits, if the model has any
 """
 
 import binascii
@@ -24,8 +24,8 @@ import numpy as np
 
 from utterly_runtime.arrays import Bool, Float32, Int32
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.calls.votes import Tally
-from utterly_runtime.engine import Precision
+from utterly_runtime.calls.bag_of_words import Tally
+from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StartAgainError
 
@@ -41,14 +41,14 @@ _LARGEST_FEATURE = 1e18  # so that a head's sum stays finite in float32
 
 
 class LiveState(NamedTuple):
-    """A token is settled once its whole right reach has been heard. Only those are in a maximum."""
+    """A token is settled once all its right context has been heard. Only those are in a maximum."""
 
     model: bytes  # the fingerprint
     tokens: int
     utterances: int
-    tail: Int32  # the unsettled tokens, and their left reach
+    tail: Int32  # the unsettled tokens, and their left context
     unsettled_ends: Int32  # positions in `tail`
-    maxima: Float32  # [2, features]: of the call, and of the first unsettled utterance
+    max_pooled: Float32  # [2, features]: of the call, and of the first unsettled utterance
     tally: Tally  # of every token, settled or not
 
     def __bytes__(self) -> bytes:
@@ -58,7 +58,7 @@ class LiveState(NamedTuple):
                 _COUNTS.pack(self.tokens, self.utterances, len(self.unsettled_ends)),
                 self.tail.astype(_INT32, copy=False).tobytes(),
                 self.unsettled_ends.astype(_INT32, copy=False).tobytes(),
-                self.maxima.astype(_FLOAT32, copy=False).tobytes(),
+                self.max_pooled.astype(_FLOAT32, copy=False).tobytes(),
                 self.tally.astype(_FLOAT64, copy=False).tobytes(),
             ]
         )
@@ -69,11 +69,11 @@ class StateFormat:
     """Reads the states of one model at one precision."""
 
     def __init__(
-        self, architecture: Architecture, bundle: str, precision: Precision, voted_labels: int = 0
+        self, architecture: Architecture, bundle: str, precision: Precision, bag_labels: int = 0
     ) -> None:
-        self._voted_labels = voted_labels
+        self._bag_labels = bag_labels
         self._vocabulary, self._features = architecture.vocabulary, architecture.features
-        self._reach = architecture.reach
+        self._receptive_field = architecture.receptive_field
         identity = f"{_FORMAT} {bundle} {precision}".encode()
         self.fingerprint = hashlib.sha256(identity).digest()[:_FINGERPRINT_BYTES]
 
@@ -83,9 +83,9 @@ class StateFormat:
             return state
         if not (encoded := bytes(state)):
             # Features come out of a ReLU, so zero is the maximum of nothing.
-            maxima, empty = np.zeros((2, self._features), np.float32), np.zeros(0, np.int32)
-            tally = np.zeros(self._voted_labels)
-            return LiveState(self.fingerprint, 0, 0, empty, empty, maxima, tally)
+            max_pooled, empty = np.zeros((2, self._features), np.float32), np.zeros(0, np.int32)
+            tally = np.zeros(self._bag_labels)
+            return LiveState(self.fingerprint, 0, 0, empty, empty, max_pooled, tally)
         content = _checked_content(encoded)
         if content[:_FINGERPRINT_BYTES] != self.fingerprint:
             raise StartAgainError(
@@ -98,10 +98,10 @@ class StateFormat:
     def _unpack(self, body: bytes) -> LiveState:
         _require(len(body) >= _COUNTS.size, "it is too short")
         tokens, utterances, unsettled = _COUNTS.unpack_from(body)
-        kept = min(tokens, sum(self._reach))
-        maxima_at = _COUNTS.size + 4 * (kept + unsettled)
-        tally_at = maxima_at + 8 * self._features
-        _require(len(body) == tally_at + 8 * self._voted_labels, "its length is wrong")
+        kept = min(tokens, sum(self._receptive_field))
+        max_pooled_at = _COUNTS.size + 4 * (kept + unsettled)
+        tally_at = max_pooled_at + 8 * self._features
+        _require(len(body) == tally_at + 8 * self._bag_labels, "its length is wrong")
         integers: Int32 = np.ndarray(kept + unsettled, _INT32, body, _COUNTS.size)
         return LiveState(
             self.fingerprint,
@@ -109,7 +109,7 @@ class StateFormat:
             utterances,
             integers[:kept],
             integers[kept:],
-            np.ndarray((2, self._features), _FLOAT32, body, maxima_at),
+            np.ndarray((2, self._features), _FLOAT32, body, max_pooled_at),
             np.frombuffer(body[tally_at:], _FLOAT64),
         )
 
@@ -121,12 +121,12 @@ class StateFormat:
         )
         # Read as unsigned, a negative id is a huge one.
         _require(_all(tail.view("<u4") < self._vocabulary), "a token is outside the vocabulary")
-        bounds = [max(len(tail) - self._reach.right, 0), *ends.tolist()]
+        bounds = [max(len(tail) - self._receptive_field.right, 0), *ends.tolist()]
         _require(
             bounds[-1] == len(tail) and all(map(lt, bounds, bounds[1:])),
             "its utterances do not tile its unsettled tokens",
         )
-        whole, part = state.maxima[0], state.maxima[1]
+        whole, part = state.max_pooled[0], state.max_pooled[1]
         _require(
             _all(part >= 0) and _all(part <= whole) and _all(whole <= _LARGEST_FEATURE),
             "a maximum is out of range",

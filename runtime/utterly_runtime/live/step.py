@@ -13,7 +13,7 @@ from utterly_runtime.arrays import Float32, Int32
 from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.calls.predictor import CallPredictor
 from utterly_runtime.calls.scores import CallPredictions
-from utterly_runtime.calls.windows import span_maxima
+from utterly_runtime.calls.windows import max_pool_spans
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StepReply, StepRequest, StepResult
 from utterly_runtime.live.state import LiveState, StateFormat
@@ -36,9 +36,9 @@ class LiveScorer:
     def __init__(self, model: CallPredictor) -> None:
         self._model, self._heads = model, model.heads
         architecture = model.settings.architecture
-        self._reach, self._causal = architecture.reach, architecture.causal
+        self._receptive_field, self._causal = architecture.receptive_field, architecture.causal
         self._format = StateFormat(
-            architecture, model.fingerprint, model.engine.precision, model.heads.votes.labels
+            architecture, model.fingerprint, model.engine.precision, model.heads.bag_of_words.labels
         )
 
     def step(self, request: StepRequest) -> StepReply:
@@ -58,14 +58,14 @@ class LiveScorer:
         steps = [self._plan(state, new) for state, new in updates]
         windows = [step.window for step in steps]
         parts: list[list[Float32]] = [[] for _ in steps]
-        for index, maxima in span_maxima(self._model.engine, windows, self._reach):
-            parts[index].append(maxima)
+        for index, max_pooled in max_pool_spans(self._model.engine, windows, self._receptive_field):
+            parts[index].append(max_pooled)
         for step, own in zip(steps, parts, strict=True):
             yield self._reply(step, own[0] if len(own) == 1 else np.concatenate(own))
 
     def _frontier(self, tokens: Int32) -> int:
         """The first token that a later word can still move."""
-        return max(len(tokens) - self._reach.right, 0)
+        return max(len(tokens) - self._receptive_field.right, 0)
 
     def _plan(self, state: LiveState, new: SpannedTokens) -> _Step:
         tokens = np.concatenate([state.tail, new.tokens])
@@ -80,11 +80,11 @@ class LiveScorer:
         return _Step(state, new.tokens, SpannedTokens(tokens, bounds), ends, settled, is_cut)
 
     def _reply(self, step: _Step, spans: Float32) -> StepReply:
-        """`spans` are the maxima of the window's spans, and are changed."""
+        """`spans` are the max-pooled features of the window's spans, and are changed."""
         heads, cut = self._heads, step.settled
-        np.maximum(spans[0], step.before.maxima[1], out=spans[0])
+        np.maximum(spans[0], step.before.max_pooled[1], out=spans[0])
         after = self._next_state(step, spans)
-        whole = np.maximum(np.maximum.reduce(spans, keepdims=True), after.maxima[:1])
+        whole = np.maximum(np.maximum.reduce(spans, keepdims=True), after.max_pooled[:1])
         if step.is_cut:  # the two halves are joined, and the rows before them close the gap
             np.maximum(spans[cut], spans[cut + 1], out=spans[cut + 1])
             spans[1 : cut + 1] = spans[:cut]
@@ -100,17 +100,17 @@ class LiveScorer:
 
     def _next_state(self, step: _Step, spans: Float32) -> LiveState:
         before, tokens = step.before, step.window.tokens
-        maxima = before.maxima.copy()
+        max_pooled = before.max_pooled.copy()
         if settled_spans := step.settled + step.is_cut:
-            np.maximum(maxima[0], np.maximum.reduce(spans[:settled_spans]), out=maxima[0])
-            maxima[1] = spans[step.settled] if step.is_cut else 0
-        dropped = max(len(tokens) - sum(self._reach), 0)
+            np.maximum(max_pooled[0], np.maximum.reduce(spans[:settled_spans]), out=max_pooled[0])
+            max_pooled[1] = spans[step.settled] if step.is_cut else 0
+        dropped = max(len(tokens) - sum(self._receptive_field), 0)
         return LiveState(
             before.model,
             before.tokens + len(step.new_tokens),
             before.utterances + len(step.ends) - len(before.unsettled_ends),
             tokens[dropped:].copy(),  # a view would keep a long update's tokens alive
             step.ends[step.settled :] - dropped,
-            maxima,
-            before.tally + self._heads.votes.tally(step.new_tokens),
+            max_pooled,
+            before.tally + self._heads.bag_of_words.tally(step.new_tokens),
         )

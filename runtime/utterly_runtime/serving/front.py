@@ -77,11 +77,11 @@ class Front(ABC, Generic[Item, Tokenized, Answer]):
         self._limits = version.deployment.limits
         self._metrics = Metrics(args["model_name"], args["model_version"])
         self.open(version, self._metrics)
-        self._mark = take_over(args["model_name"], version.deployment)
+        self._lock = take_over(args["model_name"], version.deployment)
 
     def finalize(self) -> None:
-        if self._mark:
-            self._mark.close()
+        if self._lock:
+            self._lock.close()
         self._metrics.close()
 
     def execute(self, requests: list[Any]) -> list[Any]:

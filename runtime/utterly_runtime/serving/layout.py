@@ -15,7 +15,7 @@ from typing import Literal
 import msgspec
 
 from utterly_runtime.bundle import Bundle, Kind
-from utterly_runtime.engine import Budget, Precision
+from utterly_runtime.engines.interface import BatchLimits, Precision
 from utterly_runtime.errors import BundleError
 from utterly_runtime.wire import Limits
 
@@ -39,12 +39,11 @@ class EngineChoice:
     heads: bool = False  # whether a call network gives logits, and not only pooled features
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(msgspec.Struct, frozen=True, rename={"batch_limits": "budget"}):
     """What a network on a native back end was exported for."""
 
     precision: Precision
-    budget: Budget
+    batch_limits: BatchLimits
     plugins: bool = False
     heads: bool = False  # as in EngineChoice
 

@@ -17,7 +17,7 @@ from utterly_runtime.calls.packing import SpannedTokens
 from utterly_runtime.live.records import StepReply
 from utterly_runtime.live.state import LiveState
 from utterly_runtime.live.step import LiveScorer
-from utterly_runtime.serving import marks
+from utterly_runtime.serving import locks as locks
 from utterly_runtime.serving.front import BusyError, Front, Received
 from utterly_runtime.serving.layout import Version
 from utterly_runtime.serving.metrics import Metrics
@@ -35,7 +35,7 @@ _SHORT_BYTES = 16_384  # of text, with a byte for each utterance: about 4,000 to
 class LiveFront(Front[_Update, _Tokenized, StepReply]):
     def initialize(self, args: dict[str, str]) -> None:
         groups = json.loads(args["model_config"])["instance_group"]
-        self._long_lanes = max(sum(group["count"] for group in groups) - 1, 1)
+        self._long_slots = max(sum(group["count"] for group in groups) - 1, 1)
         super().initialize(args)
 
     def open(self, version: Version, metrics: Metrics) -> None:
@@ -45,14 +45,14 @@ class LiveFront(Front[_Update, _Tokenized, StepReply]):
         if not (long := [index for index, update in enumerate(received) if _is_long(update)]):
             return nullcontext()
         readable = sum(not isinstance(update, Exception) for update in received)
-        lane = self._claim_lane() if len(long) == readable else None
-        for index in long[1:] if lane else long:
+        slot = self._claim_slot() if len(long) == readable else None
+        for index in long[1:] if slot else long:
             received[index] = BusyError("no room for a long update now: retry, or send it in parts")
-        return lane or nullcontext()
+        return slot or nullcontext()
 
-    def _claim_lane(self) -> socket.socket | None:
-        lanes = (marks.claim(f"long-update/{lane}") for lane in range(self._long_lanes))
-        return next(filter(None, lanes), None)
+    def _claim_slot(self) -> socket.socket | None:
+        slots = (locks.claim(f"long-update/{slot}") for slot in range(self._long_slots))
+        return next(filter(None, slots), None)
 
     @cached_property
     def _scorer(self) -> LiveScorer:

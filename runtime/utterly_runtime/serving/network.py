@@ -11,7 +11,7 @@ import numpy as np
 import triton_python_backend_utils as backend
 
 from utterly_runtime.arrays import Arrays
-from utterly_runtime.engine import Batch, Budget, Engine, Output, Precision
+from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.serving.layout import Version
@@ -24,7 +24,7 @@ class EngineFacts:
     """These depend on the machine that loads the network, so a front model has to ask."""
 
     precision: Precision
-    budget: Budget
+    batch_limits: BatchLimits
 
 
 def version_of(args: dict[str, str]) -> Version:
@@ -59,7 +59,7 @@ class EngineNetwork(ABC):
         inputs = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
         outputs = dict(self._binding.answer(self._engine, inputs))
         if ENGINE in request.requested_output_names():
-            facts = EngineFacts(self._engine.precision, self._engine.budget)
+            facts = EngineFacts(self._engine.precision, self._engine.batch_limits)
             outputs[ENGINE] = np.array([msgspec.json.encode(facts)], object)
         return backend.InferenceResponse(tensors_of(outputs))
 

@@ -8,10 +8,10 @@ import numpy as np
 import triton_python_backend_utils as backend
 
 from utterly_runtime.arrays import Arrays
-from utterly_runtime.engine import Batch, Budget, Output, Precision
+from utterly_runtime.engines.graph import BoundEngine, Feed
+from utterly_runtime.engines.interface import Batch, BatchLimits, Output, Precision
+from utterly_runtime.engines.machine import has_cuda_driver, has_room_beside
 from utterly_runtime.errors import UtterlyError
-from utterly_runtime.graph_engine import BoundEngine, Feed
-from utterly_runtime.machine import has_cuda_driver, has_room_beside
 from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.serving.layout import Deployment
 from utterly_runtime.serving.metrics import Metrics
@@ -42,8 +42,8 @@ class _RemoteEngine(BoundEngine[Batch, Output]):
         self._memory = backend.PreferredMemory(backend.TRITONSERVER_MEMORY_CPU, 0)
 
     @property
-    def budget(self) -> Budget:
-        return self._facts.budget
+    def batch_limits(self) -> BatchLimits:
+        return self._facts.batch_limits
 
     @property
     def precision(self) -> Precision:
@@ -53,7 +53,7 @@ class _RemoteEngine(BoundEngine[Batch, Output]):
     def _facts(self) -> EngineFacts:
         # Asked at the first request: a model cannot call another while the server is starting.
         if self._graph:
-            return EngineFacts(self._graph.precision, self._graph.budget)
+            return EngineFacts(self._graph.precision, self._graph.batch_limits)
         answer = self._wait(lambda: self._infer([ENGINE], self._binding.feed(self._sample).inputs))
         return msgspec.json.decode(answer[ENGINE][0], type=EngineFacts)
 

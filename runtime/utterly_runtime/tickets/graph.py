@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 
 from utterly_runtime.arrays import Arrays, Int32
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.graph import Feed, GraphBinding, Signature, TensorSpec
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import InputError
-from utterly_runtime.graph_engine import Feed, GraphBinding, Signature, TensorSpec
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketOutput
 from utterly_runtime.tickets.plugin_graph import bucketed
@@ -21,14 +21,14 @@ _USUAL_SEQUENCES = 8
 _USUAL_WORDS = 64
 
 
-def signature(architecture: Architecture, budget: Budget) -> Signature:
+def signature(architecture: Architecture, batch_limits: BatchLimits) -> Signature:
     """The same at every precision: a graph in fp16 casts its inputs and outputs itself."""
-    if budget.tokens < PART_WORDS:
-        raise InputError(f"a ticket model needs a budget of at least {PART_WORDS} tokens")
-    usual = min(_USUAL_SEQUENCES, budget.sequences)
-    sequences = (1, usual, budget.sequences)
+    if batch_limits.tokens < PART_WORDS:
+        raise InputError(f"a ticket model needs batches of at least {PART_WORDS} tokens")
+    usual = min(_USUAL_SEQUENCES, batch_limits.sequences)
+    sequences = (1, usual, batch_limits.sequences)
     steps = (1, _USUAL_WORDS, PART_WORDS)
-    words = (1, usual * _USUAL_WORDS, budget.tokens)
+    words = (1, usual * _USUAL_WORDS, batch_limits.tokens)
 
     def tensor(
         name: str, dtype: Literal["int32", "float32"], *axes: int | tuple[int, ...]
@@ -53,19 +53,19 @@ def signature(architecture: Architecture, budget: Budget) -> Signature:
 @dataclass(frozen=True)
 class TicketGraph(GraphBinding[PackedTickets, TicketOutput]):
     architecture: Architecture
-    budget: Budget
+    batch_limits: BatchLimits
     plugins: bool = False
 
     @property
     def signature(self) -> Signature:
-        return signature(self.architecture, self.budget)
+        return signature(self.architecture, self.batch_limits)
 
     def feed(self, batch: PackedTickets) -> Feed[TicketOutput]:
         inputs: Arrays = {name: getattr(batch, name) for name in self.architecture.feature_branches}
         if self.architecture.embedding:
             inputs = {**inputs, "vectors": batch.vectors, **_layout(batch.offsets)}
             if self.plugins:
-                inputs = bucketed(inputs, self.budget)
+                inputs = bucketed(inputs, self.batch_limits)
 
         def read(outputs: Arrays) -> TicketOutput:
             attention = outputs.get("attention", np.zeros(0, np.float32))

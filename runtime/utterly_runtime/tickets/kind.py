@@ -5,27 +5,27 @@ from functools import cached_property
 import numpy as np
 
 from utterly_runtime.arrays import offsets_of
-from utterly_runtime.graph_engine import EngineBinding, FieldBinding, GraphBinding
+from utterly_runtime.engines.graph import EngineBinding, FieldBinding, GraphBinding
 from utterly_runtime.model_kind import SAMPLE_LENGTHS, CpuPrecision, ModelKind
 from utterly_runtime.serving.layout import EngineChoice, Graph
+from utterly_runtime.text.hashing import spelling_for
+from utterly_runtime.text.vectors import WordVectors
 from utterly_runtime.tickets.features import FeatureEncoder
 from utterly_runtime.tickets.graph import TicketGraph
-from utterly_runtime.tickets.hashing import spelling_for
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.packing import (
-    CPU_BUDGET,
-    GPU_BUDGET,
+    CPU_LIMITS,
+    GPU_LIMITS,
     PART_WORDS,
     PackedTickets,
     TicketEngine,
     TicketOutput,
 )
 from utterly_runtime.tickets.settings import TicketSettings
-from utterly_runtime.tickets.vectors import WordVectors
 
 
 class TicketKind(ModelKind[PackedTickets, TicketOutput, TicketModel]):
-    cpu_budget, gpu_budget = CPU_BUDGET, GPU_BUDGET
+    cpu_limits, gpu_limits = CPU_LIMITS, GPU_LIMITS
 
     @cached_property
     def settings(self) -> TicketSettings:
@@ -59,7 +59,7 @@ class TicketKind(ModelKind[PackedTickets, TicketOutput, TicketModel]):
     def graph_binding(
         self, graph: Graph, *, bucketed: bool = False
     ) -> GraphBinding[PackedTickets, TicketOutput]:
-        return TicketGraph(self.settings.architecture, graph.budget, graph.plugins)
+        return TicketGraph(self.settings.architecture, graph.batch_limits, graph.plugins)
 
     def engine_binding(self, choice: EngineChoice) -> EngineBinding[PackedTickets, TicketOutput]:
         return FieldBinding(PackedTickets, TicketOutput, TicketOutput._fields)

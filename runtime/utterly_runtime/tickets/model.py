@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from utterly_runtime.arrays import Float32, offsets_of
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
+from utterly_runtime.text.cleaning import LINE_END, clean, words_of
+from utterly_runtime.text.hashing import Spelling, plain
+from utterly_runtime.text.vectors import WordVectors
 from utterly_runtime.tickets.features import FeatureEncoder
-from utterly_runtime.tickets.hashing import Spelling, plain
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketEngine
 from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, Topic, as_tickets
 from utterly_runtime.tickets.settings import TicketSettings
-from utterly_runtime.tickets.text import LINE_END, clean, words_of
-from utterly_runtime.tickets.vectors import WordVectors
 
 TOP_TOPICS = 3
 KEYWORDS = 5
@@ -90,7 +90,7 @@ class TicketModel:
             for index, ticket in enumerate(tickets)
             for start in range(0, len(ticket.words) or 1, PART_WORDS)
         ]
-        batches = list(_batches(parts, self.engine.budget))
+        batches = list(_batches(parts, self.engine.batch_limits))
         outputs = self.engine.run_all(self._pack(tickets, batch) for batch in batches)
         for batch, output in zip(batches, outputs, strict=True):
             offset = 0
@@ -120,11 +120,11 @@ class TicketModel:
         return Topic(label, score, self.settings.articles.get(label, ()))
 
 
-def _batches(parts: Iterable[_Part], budget: Budget) -> Iterator[list[_Part]]:
+def _batches(parts: Iterable[_Part], batch_limits: BatchLimits) -> Iterator[list[_Part]]:
     """Longest first, so that a batch's parts are near one length and the LSTM's grid is full."""
     waiting = iter(sorted(parts, reverse=True))
     for longest in waiting:
-        room = min(budget.sequences, budget.tokens // max(longest.size, 1))
+        room = min(batch_limits.sequences, batch_limits.tokens // max(longest.size, 1))
         yield [longest, *islice(waiting, room - 1)]
 
 

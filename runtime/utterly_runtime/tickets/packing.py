@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from utterly_runtime.arrays import Float32, Int32
-from utterly_runtime.engine import Budget, Engine
+from utterly_runtime.engines.interface import BatchLimits, Engine
 
 # The longest sequence that an engine is given. A longer ticket is read in parts.
 PART_WORDS = 512
 
 # The LSTM steps through a batch side by side, so `tokens` bounds sequences x the longest one.
-CPU_BUDGET = Budget(tokens=2_048, sequences=32)
-GPU_BUDGET = Budget(tokens=32_768, sequences=256)
+CPU_LIMITS = BatchLimits(tokens=2_048, sequences=32)
+GPU_LIMITS = BatchLimits(tokens=32_768, sequences=256)
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterly_runtime.arrays import Arrays
-from utterly_runtime.buckets import bucket
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.buckets import bucket
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.tickets.packing import PART_WORDS
 
 
-def bucketed(inputs: Arrays, budget: Budget) -> Arrays:
+def bucketed(inputs: Arrays, batch_limits: BatchLimits) -> Arrays:
     """The added tickets are empty, and the added words lie past the last offset."""
     (steps, tickets), words = inputs["grid"].shape, len(inputs["cells"])
     more_steps = bucket(steps, PART_WORDS) - steps
-    more_tickets = bucket(tickets, budget.sequences) - tickets
-    more_words = bucket(words, budget.tokens) - words
+    more_tickets = bucket(tickets, batch_limits.sequences) - tickets
+    more_words = bucket(words, batch_limits.tokens) - words
     padded = {
         name: _longer(array, more_words if name in ("vectors", "cells") else more_tickets)
         for name, array in inputs.items()

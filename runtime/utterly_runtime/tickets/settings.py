@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from utterly_runtime.text.vectors import Subwords
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.features import FeatureSchema
 from utterly_runtime.tickets.records import Article
-from utterly_runtime.tickets.vectors import Subwords
 
 OTHER = "other"
 

@@ -8,8 +8,8 @@ import utterly
 from perf.live.recogniser import messy_updates
 from tests.bundles import EXAMPLE_CALLS, random_calls
 from tests.runtime.live.checks import Listener, assert_same_result
+from utterly_readers.calls.reader import read_calls
 from utterly_runtime.calls.records import Call
-from utterly_runtime.readers.calls import read_calls
 
 
 def check(model, call, rng):
@@ -32,8 +32,8 @@ def test_random_models(model_of, causal, precision):
 
 
 @pytest.mark.parametrize("engine", ["onnx", "onnx-int8"])
-def test_the_starter_on_a_call_several_times_its_reach(engine):
+def test_the_starter_on_a_call_several_times_its_receptive_field(engine):
     model = utterly.load(engine=engine)
     call = Call(tuple(said for call in read_calls(EXAMPLE_CALLS) for said in call.utterances) * 2)
-    assert model.analyze([call])[0].tokens > 2 * sum(model.settings.architecture.reach)
+    assert model.analyze([call])[0].tokens > 2 * sum(model.settings.architecture.receptive_field)
     check(model, call, random.Random(0))

@@ -231,17 +231,19 @@ def test_a_causal_models_earlier_scores_never_move_even_by_rounding(model_of):
 
 
 @pytest.mark.parametrize("causal", [False, True])
-def test_a_segment_settles_once_final_words_fill_its_reach(model_of, causal):
+def test_a_segment_settles_once_final_words_fill_its_receptive_field(model_of, causal):
     model = model_of(causal=causal)
-    live, reach = model.live(), model.settings.architecture.reach.right
+    live, receptive_field = model.live(), model.settings.architecture.receptive_field.right
     ends, settled = {}, []
     for index, utterance in enumerate(CALL.utterances):
-        live.update(**final(index, Utterance("agent", "my bill " * reach)) | {"final": False})
+        live.update(
+            **final(index, Utterance("agent", "my bill " * receptive_field)) | {"final": False}
+        )
         assert live.settled() == settled
         live.update(**final(index, utterance))
         result = live.result()
         ends[result.utterances[-1].id] = result.tokens
-        settled = [id for id, end in ends.items() if result.tokens - end >= reach]
+        settled = [id for id, end in ends.items() if result.tokens - end >= receptive_field]
         assert live.settled() == settled
     assert len(settled) == 40 if causal else 0 < len(settled) < 40
 

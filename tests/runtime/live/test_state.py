@@ -20,7 +20,7 @@ STATE = LiveState(
     utterances=60,
     tail=np.arange(300, dtype=np.int32),
     unsettled_ends=np.array([160, 200, 300], np.int32),
-    maxima=np.float32([[2], [1]]).repeat(768, axis=1),
+    max_pooled=np.float32([[2], [1]]).repeat(768, axis=1),
     tally=np.zeros(0),
 )
 
@@ -32,7 +32,7 @@ def test_a_state_reads_back_as_written():
 
 
 def test_a_tally_reads_back_exactly_and_a_forged_one_is_refused():
-    states = StateFormat(SMALL, "a bundle", "fp32", voted_labels=2)
+    states = StateFormat(SMALL, "a bundle", "fp32", bag_labels=2)
     written = bytes(STATE._replace(tally=np.array([1e9 + 0.1, -3])))
     assert states.read(written).tally.tolist() == [1e9 + 0.1, -3]
     for tally, cause in (([0, np.nan], "tally"), ([-1e300, 0], "tally"), ([0], "length")):
@@ -43,12 +43,12 @@ def test_a_tally_reads_back_exactly_and_a_forged_one_is_refused():
 @pytest.mark.parametrize(("preset", "size"), [("small", 10_648), ("large", 25_260)])
 def test_the_largest_state_is_under_32_kb(preset, size):
     architecture = PRESETS[preset]
-    left, right = architecture.reach
-    maxima, tail = np.ones((2, architecture.features), np.float32), np.zeros(left + right)
+    left, right = architecture.receptive_field
+    max_pooled, tail = np.ones((2, architecture.features), np.float32), np.zeros(left + right)
     one_token_utterances = np.arange(left + 1, left + right + 1)
     states = StateFormat(architecture, "a bundle", "fp32")
     state = LiveState(
-        states.fingerprint, 2**40, 2**40, tail, one_token_utterances, maxima, np.zeros(0)
+        states.fingerprint, 2**40, 2**40, tail, one_token_utterances, max_pooled, np.zeros(0)
     )
     assert len(bytes(state)) == size < 32_000
     assert states.read(bytes(state)).tokens == 2**40
@@ -89,11 +89,11 @@ def _with(array, value, at=-1):
         ({"unsettled_ends": np.array([200, 200, 300])}, "tile"),
         ({"unsettled_ends": np.array([200, 301])}, "tile"),
         ({"unsettled_ends": np.array([2**31 - 1, -(2**31), -1, 300])}, "tile"),  # rises, in int32
-        ({"maxima": _with(STATE.maxima, np.nan, (0, -1))}, "maximum"),
-        ({"maxima": _with(STATE.maxima, 3e38, (0, -1))}, "maximum"),
-        ({"maxima": _with(STATE.maxima, -1, (1, -1))}, "maximum"),
-        ({"maxima": _with(STATE.maxima, 3, (1, -1))}, "maximum"),
-        ({"maxima": STATE.maxima.ravel()[1:]}, "length"),
+        ({"max_pooled": _with(STATE.max_pooled, np.nan, (0, -1))}, "maximum"),
+        ({"max_pooled": _with(STATE.max_pooled, 3e38, (0, -1))}, "maximum"),
+        ({"max_pooled": _with(STATE.max_pooled, -1, (1, -1))}, "maximum"),
+        ({"max_pooled": _with(STATE.max_pooled, 3, (1, -1))}, "maximum"),
+        ({"max_pooled": STATE.max_pooled.ravel()[1:]}, "length"),
     ],
 )
 def test_a_forged_state_is_refused(fields, cause):

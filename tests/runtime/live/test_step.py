@@ -8,7 +8,7 @@ from tests.bundles import ARCHITECTURE, random_calls
 from tests.engines import Watched
 from tests.runtime.live.checks import assert_same_scores
 from utterly_runtime.calls.records import Call, Utterance
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.step import LiveScorer
@@ -19,14 +19,22 @@ USUAL = random_calls([14])[0].utterances
 
 CALLS = {
     "usual": USUAL,
-    "more one-token utterances than the reach": (SILENCE,) * 30 + USUAL[:2] + (SILENCE,) * 15,
-    "utterances longer than the reach": (MONOLOGUE, SILENCE, *USUAL[:3], MONOLOGUE, MONOLOGUE),
+    "more one-token utterances than the receptive field": (SILENCE,) * 30
+    + USUAL[:2]
+    + (SILENCE,) * 15,
+    "utterances longer than the receptive field": (
+        MONOLOGUE,
+        SILENCE,
+        *USUAL[:3],
+        MONOLOGUE,
+        MONOLOGUE,
+    ),
 }
 MODELS = {
     "bidirectional": {},
     "causal": {"causal": True},
     "reaches further right": {"architecture": replace(ARCHITECTURE, kernel_sizes=(2, 4))},
-    "no reach": {"architecture": replace(ARCHITECTURE, kernel_sizes=(1, 1))},
+    "no context": {"architecture": replace(ARCHITECTURE, kernel_sizes=(1, 1))},
     "multi-class call head alone": {"utterance_labels": (), "multi_class": True},
     "utterance head alone": {"call_labels": ()},
 }
@@ -53,7 +61,7 @@ def check_every_step(model, utterances, scorer=None):
         for pair in zip(latest, whole.utterances, strict=True):
             assert_same_scores(*pair)
         heard_since = whole.tokens - ends[:count]
-        assert settled == sum(heard_since >= model.settings.architecture.reach.right)
+        assert settled == sum(heard_since >= model.settings.architecture.receptive_field.right)
 
 
 @pytest.mark.parametrize("options", MODELS.values(), ids=MODELS)
@@ -62,9 +70,9 @@ def test_each_step_gives_the_scores_of_the_whole_call_so_far(model_of, options, 
     check_every_step(model_of(**options), utterances)
 
 
-def test_an_update_larger_than_the_engines_budget(model):
-    engine = Watched(model.engine, Budget(tokens=40, sequences=2))
-    utterances = CALLS["utterances longer than the reach"]
+def test_an_update_larger_than_the_engines_limits(model):
+    engine = Watched(model.engine, BatchLimits(tokens=40, sequences=2))
+    utterances = CALLS["utterances longer than the receptive field"]
     check_every_step(model, utterances, LiveScorer(replace(model, engine=engine)))
     assert max(len(batch.tokens) for batch in engine.batches) == 40
 
@@ -102,7 +110,7 @@ def test_neither_the_work_nor_the_state_grows_with_the_call(model_of, causal):
         reply = scorer.step(StepRequest(state, [SILENCE]))
         sizes.add((len(bytes(reply.state)), len(engine.batches[-1].tokens)))
     assert len(sizes) == 1
-    assert sizes.pop()[1] == sum(model.settings.architecture.reach) + 1
+    assert sizes.pop()[1] == sum(model.settings.architecture.receptive_field) + 1
 
 
 def test_an_update_needs_an_utterance(model):

@@ -51,7 +51,7 @@ def _finish_columns(
             )  # fmt: skip
     else:
         OUT_WIDTH: tl.constexpr = CONV.towers * CONV.outputs
-        out, out_copier, active, plan = targets
+        out, out_descriptor, active, plan = targets
         row, _, tower = place
         rows = tl.arange(0, y.shape[0])[:, None]
         columns = column + tl.arange(0, y.shape[1])[None, :]
@@ -64,11 +64,11 @@ def _finish_columns(
             y += tl.load(residual + (rows * RESIDUAL_WIDTH + columns), inside).to(tl.float32)
             y = _relu(y)
         if plan is not None:
-            maxima = out.to(tl.pointer_type(tl.int32)) + tower * CONV.outputs + columns
-            pool_rows(y, maxima, plan, row, tokens, columns < CONV.outputs, OUT_WIDTH)
-        elif out_copier is not None:
+            max_pooled = out.to(tl.pointer_type(tl.int32)) + tower * CONV.outputs + columns
+            pool_rows(y, max_pooled, plan, row, tokens, columns < CONV.outputs, OUT_WIDTH)
+        elif out_descriptor is not None:
             y = y.to(out.dtype.element_ty).reshape(1, y.shape[0], y.shape[1])
-            out_copier.store([tower, row, column], y)
+            out_descriptor.store([tower, row, column], y)
         else:
             tl.store(out + first + (rows * OUT_WIDTH + columns), y.to(out.dtype.element_ty), inside)
 
@@ -80,7 +80,8 @@ def finish(
 ):  # fmt: skip
     """Adds the residual to activated sums, and stores or pools them.
 
-    `targets` is the output, its copier, `active` and the pooling plan. The last three may be None.
+    `targets` is the output, its TMA descriptor, `active` and the pooling plan.
+    The last three may be None.
     """
     for part in tl.static_range(2 if TILE.extra_columns else 1):
         _finish_columns(

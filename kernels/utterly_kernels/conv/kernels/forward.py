@@ -10,8 +10,13 @@ from torch import Tensor
 from utterly_kernels import chips
 from utterly_kernels.bounds import find_sequence, sequence_rows
 from utterly_kernels.conv.kernels.epilogue import activate, finish, new_result, split_residual
+from utterly_kernels.conv.kernels.mainloop import (
+    accumulate,
+    can_copy,
+    operand_descriptors,
+    zero_sums,
+)
 from utterly_kernels.conv.kernels.pooling import plan_pooling
-from utterly_kernels.conv.kernels.products import accumulate, can_copy, operand_copiers, zero_sums
 from utterly_kernels.conv.operands import Skip, Spans
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_kernels.conv.tiles import SLICE, ConvTile, conv_tiles, dot_precision
@@ -22,8 +27,8 @@ _SLICE = tl.constexpr(SLICE)
 @triton.jit(do_not_specialize=["tokens", "sequences"])
 def conv_kernel(
     x, weight, bias, offsets, residual, tokens, sequences, out, active, plan,
-    x_copier, weight_copier, extra_copier,
-    skip_x, skip_weight, skip_bias, skip_x_copier, skip_weight_copier, skip_extra_copier,
+    x_desc, weight_desc, extra_desc,
+    skip_x, skip_weight, skip_bias, skip_x_desc, skip_weight_desc, skip_extra_desc,
     X_WIDTH: tl.constexpr, RESIDUAL_WIDTH: tl.constexpr, RELU: tl.constexpr,
     CONV: tl.constexpr, SKIP: tl.constexpr, TILE: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
@@ -34,7 +39,7 @@ def conv_kernel(
     place = (row, tl.program_id(0) % COLUMN_TILES * TILE.width, tower)
     tap_count = tl.where(tower == 0, CONV.taps[0], CONV.taps[-1])
     first_shift = tl.where(tower == 0, CONV.first_shifts[0], CONV.first_shifts[-1])
-    copiers = (weight_copier, extra_copier)
+    descriptors = (weight_desc, extra_desc)
     rows = tl.arange(0, TILE.rows)[:, None]
 
     start, end = sequence_rows(offsets, sequences, find_sequence(offsets, sequences, row), tokens)
@@ -44,23 +49,23 @@ def conv_kernel(
     interior = (row + tl.minimum(first_shift, last_shift) >= start) & (
         row + TILE.rows + tl.maximum(first_shift, last_shift) <= end
     )
-    if x_copier is not None and interior:
+    if x_desc is not None and interior:
         sums = accumulate(
-            zero_sums(TILE), x, x_copier, weight, copiers, place, taps, None,
+            zero_sums(TILE), x, x_desc, weight, descriptors, place, taps, None,
             X_WIDTH, CONV, TILE, PRECISION,
         )  # fmt: skip
     else:
         sequence = find_sequence(offsets, sequences, row + rows)
         starts, ends = sequence_rows(offsets, sequences, sequence, tokens)
         sums = accumulate(
-            zero_sums(TILE), x, None, weight, copiers, place, taps, (starts - rows, ends - rows),
+            zero_sums(TILE), x, None, weight, descriptors, place, taps, (starts - rows, ends - rows),
             X_WIDTH, CONV, TILE, PRECISION,
         )  # fmt: skip
 
     sums = activate(sums, bias, place, RELU, CONV, TILE)
     if skip_x is not None:
         sums = accumulate(
-            sums, skip_x, skip_x_copier, skip_weight, (skip_weight_copier, skip_extra_copier),
+            sums, skip_x, skip_x_desc, skip_weight, (skip_weight_desc, skip_extra_desc),
             place, ((start < end).to(tl.int32), 0), (-rows, tokens - rows),
             SKIP.inputs, SKIP, TILE, PRECISION,
         )  # fmt: skip
@@ -103,14 +108,14 @@ def convolve(
     tile = tile or conv_tiles(shape, tokens, x.dtype, chips.of(x.device))[0]
     skip_operands: list[object] = [None] * 6
     if skip:
-        skip_copiers = _copiers(skip.x, skip.weight, skip.shape, tile)
-        skip_operands = [skip.x, skip.weight, skip.bias, *skip_copiers]
+        skip_descriptors = _descriptors(skip.x, skip.weight, skip.shape, tile)
+        skip_operands = [skip.x, skip.weight, skip.bias, *skip_descriptors]
     grid = (triton.cdiv(tokens, tile.rows) * triton.cdiv(shape.outputs, tile.width), shape.towers)
     with chips.launching_on(x):
         conv_kernel[grid](
             x, weight, None if bias is None else bias.contiguous(), offsets.contiguous(), residual,
             tokens, offsets.shape[0] - 1, out, active, spans and plan_pooling(spans, tokens),
-            *_copiers(x, weight, shape, tile), *skip_operands,
+            *_descriptors(x, weight, shape, tile), *skip_operands,
             X_WIDTH=x.shape[1],
             RESIDUAL_WIDTH=0 if residual is None else residual.shape[1],
             RELU=relu,
@@ -124,7 +129,7 @@ def convolve(
     return out
 
 
-def _copiers(x: Tensor, weight: Tensor, shape: ConvShape, tile: ConvTile) -> list[object]:
+def _descriptors(x: Tensor, weight: Tensor, shape: ConvShape, tile: ConvTile) -> list[object]:
     if tile.tma and can_copy(x, weight, shape):
-        return operand_copiers(x, weight, shape, tile)
+        return operand_descriptors(x, weight, shape, tile)
     return [None, None, None]

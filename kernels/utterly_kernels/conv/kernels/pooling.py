@@ -1,4 +1,4 @@
-"""Span maxima taken in a conv's epilogue, so that its output is never written.
+"""Max-pooling of spans in a conv's epilogue, so that its output is never written.
 
 The values come out of a ReLU, so their bits order as integers do, with NaN above all, and an
 atomic maximum into zeros is exact in any order. To keep the atomics few, each run of 16 rows holds
@@ -52,13 +52,13 @@ def _unstack(values):
 
 
 @triton.jit
-def pool_rows(y, maxima, plan, row, tokens, wanted, WIDTH: tl.constexpr):
-    """Raises `maxima`, [1, N] pointers into the first span, to the rows of `y` [ROWS, N]."""
+def pool_rows(y, max_pooled, plan, row, tokens, wanted, WIDTH: tl.constexpr):
+    """Raises `max_pooled`, [1, N] pointers into the first span, to the rows of `y` [ROWS, N]."""
     RUNS: tl.constexpr = y.shape[0] // _RUN
     runs = row // _RUN + tl.arange(0, RUNS)[:, None]
     span = tl.load(plan + 2 * runs, runs * _RUN < tokens, other=0)
     flags = tl.load(plan + 2 * runs + 1, runs * _RUN < tokens, other=0)
-    maxima += span.to(tl.int64) * WIDTH
+    max_pooled += span.to(tl.int64) * WIDTH
     flags = tl.where(wanted, flags, 0)
     bits = y.to(tl.int32, bitcast=True) & _ALL_BUT_THE_SIGN  # a NaN or a zero may have one
     steps = _unstack(bits.reshape(RUNS, _RUN, y.shape[1]).permute(0, 2, 1))
@@ -66,8 +66,8 @@ def pool_rows(y, maxima, plan, row, tokens, wanted, WIDTH: tl.constexpr):
     for step in tl.static_range(_RUN):
         starts, sends = (flags >> (_RUN + step)) & 1 != 0, (flags >> step) & 1 != 0
         best = tl.where(starts, steps[step], tl.maximum(best, steps[step]))
-        tl.atomic_max(maxima, best, sends, sem="relaxed")
-        maxima += tl.where(sends, WIDTH, 0)
+        tl.atomic_max(max_pooled, best, sends, sem="relaxed")
+        max_pooled += tl.where(sends, WIDTH, 0)
 
 
 def plan_pooling(spans: Spans, tokens: int) -> Tensor:

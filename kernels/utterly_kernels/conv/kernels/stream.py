@@ -10,14 +10,14 @@ from torch import Tensor
 
 from utterly_kernels import chips
 from utterly_kernels.conv.kernels.epilogue import activate, finish, new_result, split_residual
-from utterly_kernels.conv.kernels.pooling import plan_pooling
-from utterly_kernels.conv.kernels.products import (
+from utterly_kernels.conv.kernels.mainloop import (
     accumulate,
     can_copy,
-    operand_copiers,
-    tower_copier,
+    operand_descriptors,
+    tower_descriptor,
     zero_sums,
 )
+from utterly_kernels.conv.kernels.pooling import plan_pooling
 from utterly_kernels.conv.operands import Skip, Spans, Stream
 from utterly_kernels.conv.shapes import ConvShape
 from utterly_kernels.conv.tiles import ConvTile, resident_programs, stream_obstacle, stream_tiles
@@ -36,8 +36,8 @@ def _clear_rows(out, first, end, WIDTH: tl.constexpr):
 
 @triton.jit(do_not_specialize=["length"])
 def stream_kernel(
-    x_copier, weight_copier, extra_copier, bias, residual, ids, used, length,
-    skip_x_copier, skip_weight_copier, skip_extra_copier, skip_bias, out, out_copier, plan,
+    x_desc, weight_desc, extra_desc, bias, residual, ids, used, length,
+    skip_x_desc, skip_weight_desc, skip_extra_desc, skip_bias, out, out_desc, plan,
     X_WIDTH: tl.constexpr, RESIDUAL_WIDTH: tl.constexpr, RELU: tl.constexpr,
     CONV: tl.constexpr, SKIP: tl.constexpr, TILE: tl.constexpr, SLICE: tl.constexpr,
 ):  # fmt: skip
@@ -58,18 +58,18 @@ def stream_kernel(
             rows = place[0] + tl.arange(0, TILE.rows)[:, None]
             is_token = tl.load(ids + rows, rows < length, other=-1) >= 0
             sums = accumulate(
-                zero_sums(TILE), None, x_copier, None, (weight_copier, extra_copier), place,
+                zero_sums(TILE), None, x_desc, None, (weight_desc, extra_desc), place,
                 taps, None, X_WIDTH, CONV, TILE, "ieee",
             )  # fmt: skip
             sums = activate(sums, bias, place, RELU, CONV, TILE)
             if skip_bias is not None:
                 sums = accumulate(
-                    sums, None, skip_x_copier, None, (skip_weight_copier, skip_extra_copier),
+                    sums, None, skip_x_desc, None, (skip_weight_desc, skip_extra_desc),
                     place, (1, 0), None, SKIP.inputs, SKIP, TILE, "ieee",
                 )  # fmt: skip
                 sums = activate(sums, skip_bias, place, True, CONV, TILE)
             sums = (tl.where(is_token, sums[0], 0.0), tl.where(is_token, sums[1], 0.0))
-            targets = (out, out_copier, None, plan)
+            targets = (out, out_desc, None, plan)
             finish(sums, residual, targets, place, length, RESIDUAL_WIDTH, CONV, TILE, SLICE)
     if plan is None:
         written = tl.minimum(row_tiles * TILE.rows, length)
@@ -104,16 +104,16 @@ def convolve_stream(
     if length == 0 or len(out) == 0:
         return out
     tile = tile or stream_tiles(shape, length, x.dtype, chip)[0]
-    copiers = _copiers(x.contiguous(), weight.contiguous(), shape, tile)
+    descriptors = _descriptors(x.contiguous(), weight.contiguous(), shape, tile)
     skip_operands: list[object] = [None] * 4
     if skip:
-        skip_operands = [*_copiers(skip.x, skip.weight, skip.shape, tile), skip.bias]
+        skip_operands = [*_descriptors(skip.x, skip.weight, skip.shape, tile), skip.bias]
     tiles = shape.towers * triton.cdiv(length, tile.rows) * triton.cdiv(shape.outputs, tile.width)
     with chips.launching_on(x):
         stream_kernel[(min(tiles, resident_programs(tile, x.dtype, chip)),)](
-            *copiers, bias.contiguous(), residual, stream.ids.contiguous(), stream.used, length,
+            *descriptors, bias.contiguous(), residual, stream.ids.contiguous(), stream.used, length,
             *skip_operands, out,
-            None if spans else tower_copier(out, shape.outputs, (tile.rows, tile.stored_columns)),
+            None if spans else tower_descriptor(out, shape.outputs, (tile.rows, tile.stored_columns)),
             spans and plan_pooling(spans, length),
             X_WIDTH=x.shape[1],
             RESIDUAL_WIDTH=0 if residual is None else residual.shape[1],
@@ -128,9 +128,9 @@ def convolve_stream(
     return out
 
 
-def _copiers(x: Tensor, weight: Tensor, shape: ConvShape, tile: ConvTile) -> list[object]:
+def _descriptors(x: Tensor, weight: Tensor, shape: ConvShape, tile: ConvTile) -> list[object]:
     if cause := stream_obstacle(shape, x.dtype, chips.of(x.device)):
         raise ValueError(cause)
     if not can_copy(x, weight, shape):
         raise ValueError("the persistent conv needs its input and weight to start on 16 bytes")
-    return operand_copiers(x, weight, shape, tile)
+    return operand_descriptors(x, weight, shape, tile)

@@ -14,19 +14,25 @@ from utterly_models.calls.network import Weights
 from utterly_models.gpu.device import Gpu
 from utterly_models.gpu.trials import Candidates, Family, Trial, attempt, fastest, largest_error
 from utterly_runtime.calls.architecture import Architecture
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
-# Batches of up to these fractions of the budget each get a path and tiles of their own.
+# Batches of up to these fractions of the limit each get a path and tiles of their own.
 _SIZE_DIVISORS = (32, 4, 1)
 
 
 class CallCandidates(Candidates):
     def __init__(
-        self, architecture: Architecture, weights: Weights, gpu: Gpu, budget: Budget
+        self, architecture: Architecture, weights: Weights, gpu: Gpu, batch_limits: BatchLimits
     ) -> None:
-        self._architecture, self._labels, self._budget = architecture, label_counts(weights), budget
-        self._sizes = [budget.tokens // divisor for divisor in _SIZE_DIVISORS]
-        super().__init__(gpu, f"{architecture}, labels {self._labels}, {budget}, {self._sizes}")
+        self._architecture, self._labels, self._batch_limits = (
+            architecture,
+            label_counts(weights),
+            batch_limits,
+        )
+        self._sizes = [batch_limits.tokens // divisor for divisor in _SIZE_DIVISORS]
+        super().__init__(
+            gpu, f"{architecture}, labels {self._labels}, {batch_limits}, {self._sizes}"
+        )
 
     def trials(self, family: Family) -> Iterator[Trial]:
         paths = Paths(self._architecture, self._sample.network.folded_weights(), self.gpu.like)
@@ -36,13 +42,15 @@ class CallCandidates(Candidates):
 
     @cached_property
     def _sample(self) -> Sample:
-        return Sample(self._architecture, self._labels, self._sizes[0], self._budget)
+        return Sample(self._architecture, self._labels, self._sizes[0], self._batch_limits)
 
     def _on_kernels(self, paths: Paths) -> Iterator[Trial]:
         from utterly_models.calls.gpu.kernel_trials import Probe, compile_side_by_side, kernels_of
 
         def probe(layout: str, tokens: int) -> Probe:
-            return Probe(self._sample, tokens, paths.on_kernels(layout).gap, self.gpu, self._budget)
+            return Probe(
+                self._sample, tokens, paths.on_kernels(layout).gap, self.gpu, self._batch_limits
+            )
 
         layouts = [PACKED, STREAM] if paths.on_kernels(PACKED).can_stream else [PACKED]
         kernels = {
@@ -79,7 +87,7 @@ class CallCandidates(Candidates):
 
     def _whole(self, paths: Paths, trial: Trial) -> Trial:
         def run() -> tuple[float, Callable[[], object]]:
-            runner = Runner(paths.open(trial), paths.heads, self.gpu, self._budget)
+            runner = Runner(paths.open(trial), paths.heads, self.gpu, self._batch_limits)
             order = [*range(len(self._sample.sequences))] * self._sample.repeats_within(
                 trial.tokens
             )

@@ -33,8 +33,8 @@ class CudnnPath:
             x = torch.cat(blocks, dim=1)
         # Segments must adjoin, so what lies between two spans is pooled too, and dropped.
         bounds = torch.stack([inputs.starts, inputs.ends], dim=1).flatten()
-        spans = _maxima(x, bounds)[::2].float().contiguous()
-        return spans, _maxima(spans, inputs.span_offsets)
+        spans = _max_pooled(x, bounds)[::2].float().contiguous()
+        return spans, _max_pooled(spans, inputs.span_offsets)
 
     def embed(self, ids: Tensor, gaps: Tensor) -> Tensor:
         vectors = functional.embedding(ids.clamp(min=0), self.weights["embedding.weight"])
@@ -62,6 +62,6 @@ class CudnnPath:
         return (y + x).masked_fill_(gaps, 0).relu_()
 
 
-def _maxima(x: Tensor, bounds: Tensor) -> Tensor:
+def _max_pooled(x: Tensor, bounds: Tensor) -> Tensor:
     # `unsafe` leaves out the checks that read `bounds` on the host. No value is below zero.
     return torch.segment_reduce(x, "max", offsets=bounds, unsafe=True, initial=0)

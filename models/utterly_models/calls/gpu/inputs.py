@@ -10,7 +10,7 @@ from torch import Tensor
 from utterly_kernels.conv.operands import GAP
 from utterly_runtime.arrays import Int32
 from utterly_runtime.calls.packing import Packed
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 Array = TypeVar("Array", Tensor, Int32)
 
@@ -36,15 +36,15 @@ class Bucket:
     gap: int  # rows between each sequence and the next
 
     @classmethod
-    def holding(cls, batch: Packed, gap: int, budget: Budget) -> "Bucket":
+    def holding(cls, batch: Packed, gap: int, batch_limits: BatchLimits) -> "Bucket":
         """There are four sizes to each doubling of the rows, as cuDNN works on padding too."""
         needed = max(rows_of(batch, gap), 1)
-        step = max(budget.tokens // 64, _next_power_of_two(needed) // 8, 1)
+        step = max(batch_limits.tokens // 64, _next_power_of_two(needed) // 8, 1)
         rows = -(-needed // step) * step
         spans = rows // _ROWS_A_SPAN
         if len(batch.starts) >= spans:
             spans = _next_power_of_two(len(batch.starts))
-        return cls(rows, spans, budget.sequences, gap)
+        return cls(rows, spans, batch_limits.sequences, gap)
 
     @property
     def length(self) -> int:

@@ -33,7 +33,7 @@ class TowerConv:
     shape: ConvShape
     gapped: bool  # it runs on the gap-packed stream
     skip: "TowerConv | None" = None  # is applied to the residual, in the same launch
-    pools: bool = False  # it gives the spans' maxima, and writes no rows
+    pools: bool = False  # it gives the spans' max-pooled features, and writes no rows
     tile: ConvTile | None = None
 
     @property
@@ -48,7 +48,7 @@ class TowerConv:
         return f"layer {self.layer} {self.role}: {kernel}{extras} {shape}"
 
     @property
-    def products(self) -> int:
+    def macs(self) -> int:
         """For each token."""
         return 0 if self.folded else self.weight.numel()
 
@@ -152,7 +152,7 @@ class KernelPath:
             if not conv.folded
         )
 
-    def varied(self, *, gapped: bool, pooled: bool) -> "KernelPath":
+    def augmented(self, *, gapped: bool, pooled: bool) -> "KernelPath":
         """The same weights on other kernels. `pooled` pools in the last conv's epilogue."""
         last = self.layers[-1].conv2
         return self._with(

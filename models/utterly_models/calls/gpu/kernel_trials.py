@@ -19,7 +19,7 @@ from utterly_models.calls.gpu.sample import Sample
 from utterly_models.gpu.device import Gpu
 from utterly_models.gpu.trials import Trial, attempt, largest_error
 from utterly_runtime.calls.packing import pack
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 # Each tile costs a compilation, so only a conv with this share of the products has rivals.
 # One that pools has none, as it takes several times as long to compile.
@@ -29,10 +29,12 @@ _SHARE_FOR_RIVALS = 0.15
 class Probe:
     """The sample on the device, repeated to fill a batch of so many tokens."""
 
-    def __init__(self, sample: Sample, tokens: int, gap: int, gpu: Gpu, budget: Budget) -> None:
+    def __init__(
+        self, sample: Sample, tokens: int, gap: int, gpu: Gpu, batch_limits: BatchLimits
+    ) -> None:
         self.sample, self.gpu, self._repeats = sample, gpu, sample.repeats_within(tokens)
         batch = pack(sample.sequences * self._repeats)
-        bucket = Bucket.holding(batch, gap, budget)
+        bucket = Bucket.holding(batch, gap, batch_limits)
         self.inputs = bucket.fields(gpu.upload(bucket.staged(batch)))
         places = np.arange(len(batch.tokens), dtype=np.int32) % len(sample.batch.tokens)
         numbered = bucket.fields(gpu.upload(bucket.staged(replace(batch, tokens=places))))
@@ -48,10 +50,12 @@ class Probe:
     def exact_rows(self, values: Tensor) -> Tensor:
         return self.laid_out(values, torch.float32)[: self._rows_that_count]
 
-    def exact_maxima(self, values: Tensor, starts: Sequence[int], ends: Sequence[int]) -> Tensor:
+    def exact_max_pooled(
+        self, values: Tensor, starts: Sequence[int], ends: Sequence[int]
+    ) -> Tensor:
         bounds = (torch.tensor(rows, dtype=torch.int32) for rows in (starts, ends))
-        maxima = span_max_pool(values, *bounds, backend="torch")
-        return maxima.to(self.gpu.device).repeat(self._repeats, 1)
+        max_pooled = span_max_pool(values, *bounds, backend="torch")
+        return max_pooled.to(self.gpu.device).repeat(self._repeats, 1)
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,13 @@ class Kernel:
 
 def kernels_of(path: KernelPath, sample: Sample, tokens: int) -> Iterator[Kernel]:
     """Every launch of the path, with each tile that it may take at this size."""
-    products = sum(conv.products for conv in path.convs)
+    macs = sum(conv.macs for conv in path.convs)
     for conv in path.convs:
         tiles = list(conv.tiles(tokens).items())
-        has_rivals = conv.products >= _SHARE_FOR_RIVALS * products and not conv.pools
+        has_rivals = conv.macs >= _SHARE_FOR_RIVALS * macs and not conv.pools
         for name, tile in tiles if has_rivals else tiles[:1]:
             values = sample.activations[conv.layer][conv.role]
-            exact = partial(_span_maxima if conv.pools else Probe.exact_rows, values=values)
+            exact = partial(_max_pool_spans if conv.pools else Probe.exact_rows, values=values)
             yield Kernel(conv.name, name, partial(_conv_launch, replace(conv, tile=tile)), exact)
 
     features, offsets = sample.activations[-1]["conv2"], sample.batch.offsets.tolist()
@@ -87,14 +91,14 @@ def kernels_of(path: KernelPath, sample: Sample, tokens: int) -> Iterator[Kernel
             f"spans: max pool {features.shape[1]}",
             "",
             lambda p: partial(pool_spans, p.laid_out(features), p.inputs.starts, p.inputs.ends),
-            partial(_span_maxima, values=features),
+            partial(_max_pool_spans, values=features),
         )
     # A row for each token, as in a batch whose spans are single tokens.
     yield Kernel(
         f"calls: max pool {features.shape[1]}",
         "",
         lambda p: partial(pool_sequences, p.laid_out(features, torch.float32), p.inputs.offsets),
-        lambda p: p.exact_maxima(features, offsets[:-1], offsets[1:]),
+        lambda p: p.exact_max_pooled(features, offsets[:-1], offsets[1:]),
     )
 
 
@@ -120,6 +124,6 @@ def _conv_launch(conv: TowerConv, probe: Probe) -> Callable[[], Tensor]:
     return partial(conv, probe.laid_out(values["conv1"]), inputs, probe.laid_out(residual))
 
 
-def _span_maxima(probe: Probe, values: Tensor) -> Tensor:
+def _max_pool_spans(probe: Probe, values: Tensor) -> Tensor:
     batch = probe.sample.batch
-    return probe.exact_maxima(values, batch.starts.tolist(), batch.ends.tolist())
+    return probe.exact_max_pooled(values, batch.starts.tolist(), batch.ends.tolist())

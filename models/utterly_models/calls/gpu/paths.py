@@ -26,7 +26,7 @@ class CallPath(Protocol):
         """How many rows it needs between sequences."""
 
     def __call__(self, inputs: Inputs[Tensor]) -> tuple[Tensor, Tensor]:
-        """The maxima of each span and of each sequence's spans, in fp32."""
+        """The max-pooled features of each span and of each sequence's spans, in fp32."""
 
 
 class Paths:
@@ -43,7 +43,7 @@ class Paths:
         return self.on_kernels(trial.path).tiled(trial.tokens, trial.kernels)
 
     def on_kernels(self, name: str) -> "KernelPath":
-        return self._kernels.varied(gapped=name.startswith(STREAM), pooled=name.endswith(POOLED))
+        return self._kernels.augmented(gapped=name.startswith(STREAM), pooled=name.endswith(POOLED))
 
     @cached_property
     def cudnn(self) -> CudnnPath:

@@ -13,7 +13,7 @@ from utterly_models.calls.gpu.inputs import Bucket, Inputs
 from utterly_models.calls.gpu.paths import CallPath
 from utterly_models.gpu.device import Gpu
 from utterly_runtime.calls.packing import CallOutput, Packed
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 
 class Results(NamedTuple):
@@ -40,12 +40,12 @@ class Runner:
     On the host each batch has its own, so any number can be under way.
     """
 
-    def __init__(self, path: CallPath, heads: Heads, gpu: Gpu, budget: Budget) -> None:
-        self._path, self._heads, self._gpu, self._budget = path, heads, gpu, budget
+    def __init__(self, path: CallPath, heads: Heads, gpu: Gpu, batch_limits: BatchLimits) -> None:
+        self._path, self._heads, self._gpu, self._batch_limits = path, heads, gpu, batch_limits
         self._graphs: dict[Bucket, Graph] = {}
 
     def bucket(self, batch: Packed) -> Bucket:
-        return Bucket.holding(batch, self._path.gap, self._budget)
+        return Bucket.holding(batch, self._path.gap, self._batch_limits)
 
     def graph(self, bucket: Bucket) -> Graph:
         """It is captured when it is first needed."""

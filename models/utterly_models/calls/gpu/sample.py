@@ -16,7 +16,7 @@ from utterly_models.calls.reference import reference_output
 from utterly_runtime.arrays import Int32
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.packing import CallOutput, Packed, SpannedTokens, pack
-from utterly_runtime.engine import Budget
+from utterly_runtime.engines.interface import BatchLimits
 
 _SPAN_LENGTHS = (15, 1, 9, 33)
 _GAIN = 2  # on a new conv's weights, without which each layer would add less than the last
@@ -24,10 +24,14 @@ _GAIN = 2  # on a new conv's weights, without which each layer would add less th
 
 class Sample:
     def __init__(
-        self, architecture: Architecture, labels: tuple[int, int], tokens: int, budget: Budget
+        self,
+        architecture: Architecture,
+        labels: tuple[int, int],
+        tokens: int,
+        batch_limits: BatchLimits,
     ) -> None:
         """`labels` are those of utterances and of calls. There are a little under `tokens`."""
-        self._budget = budget
+        self._batch_limits = batch_limits
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             torch.default_generator.manual_seed(0)
             self.network = CallNetwork(architecture, labels[1], labels[0], backend="torch").eval()
@@ -52,7 +56,7 @@ class Sample:
         self.batch = pack(self.sequences)
 
     def repeats_within(self, tokens: int) -> int:
-        most = self._budget.sequences // len(self.sequences)
+        most = self._batch_limits.sequences // len(self.sequences)
         return min(tokens // len(self.batch.tokens), most)
 
     def case(self, order: list[int]) -> tuple[Packed, CallOutput]:

@@ -1,0 +1,1 @@
+"""From files to calls. `reader` is the way in."""

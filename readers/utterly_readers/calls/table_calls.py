@@ -1,0 +1,153 @@
+"""Calls from a table with a row for each utterance, whose calls' rows may come in any order."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, replace
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from utterly_readers.calls.columns import CallColumns, Chosen, labels_in
+from utterly_readers.calls.formats.plain_text import typed_utterances
+from utterly_readers.calls.row_times import (
+    Written,
+    in_certain_order,
+    with_serial_dates,
+)
+from utterly_readers.calls.segments import call_of
+from utterly_readers.calls.times import typed_time
+from utterly_readers.containers.table import Row
+from utterly_readers.keyed import id_of
+from utterly_readers.limits import LARGEST_RECORD, MOST_UTTERANCES
+from utterly_readers.reader import Notes
+from utterly_readers.spool import Spool
+from utterly_runtime.calls.records import Call, Utterance
+from utterly_runtime.errors import InputError
+
+_SHORTENED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-9]\d")  # as Excel saves 12 digits or more
+_as_tuple = attrgetter(*(field.name for field in fields(Utterance)))
+
+
+class _Kept(NamedTuple):
+    place: str
+    call_id: str | int | None
+    call_labels: tuple[str, ...] | None
+    order: int | None
+    day: str
+    written: Written
+    utterance: tuple[Any, ...]
+
+
+class TableCalls:
+    """Takes in a file's rows, then gives its calls."""
+
+    def __init__(self, columns: CallColumns, notes: Notes, spool: Spool) -> None:
+        self._columns = columns
+        self._notes = notes
+        self._spool = spool
+        self._chosen: Chosen | None = None
+        self._rows = 0
+        self._labels_vary = False  # inside a call
+        self._previous: tuple[object, object] | None = None
+
+    def add(self, row: Row, chosen: Chosen) -> None:
+        self._chosen = chosen
+        ids = chosen.call_ids or tuple(filter(None, [chosen.bare_id]))
+        if (id := id_of(row.cells, ids)) is None and ids:
+            raise InputError(f"{ids[0]!r} is empty: give every row the id of its call")
+        if isinstance(id, str) and any(map(_SHORTENED.fullmatch, id.split("/"))):
+            raise InputError(
+                "a spreadsheet has rounded the call's id, as in 1.23457E+15, so calls would "
+                "merge: export it again, with that column as text"
+            )
+        said = chosen.utterance(row.cells, in_a_call=bool(chosen.call_ids))
+        if chosen.start and said.start_ms is None and row.cells[chosen.start] not in (None, ""):
+            self._notes.say(
+                f"times in {chosen.start!r} that are in doubt, such as 01/02/2024, "
+                "are left out, and their rows keep the file's order",
+                row.place,
+            )
+        self._labels_vary |= self._previous is not None and (
+            self._previous[0] == id and self._previous[1] != said.labels
+        )
+        self._previous = (id, said.labels)
+        self._rows += 1
+        labels = labels_in(row.cells.get(chosen.call_label or ""))
+        order = typed_time(row.cells[chosen.order]) if chosen.order else None
+        day = "" if chosen.day == chosen.start else str(row.cells.get(chosen.day or ""))
+        # With no speakers and no id, each row is a whole call, unless it has a time in one.
+        whole = id is None and not (chosen.speaker or chosen.start)
+        key = str(self._rows) if whole else "" if id is None else str(id)
+        written = chosen.written_times(row.cells)
+        self._spool.add(key, (row.place, id, labels, order, day, written, _as_tuple(said)))
+
+    def calls(self) -> Iterator[tuple[str, Callable[[], Call]]]:
+        """Each call's place, and the way to the call, which may fail without ending the rest."""
+        groups: Iterable[Iterator[_Kept]] = (
+            map(_Kept._make, stored) for _, stored in self._spool.groups()
+        )
+        if self._is_one_call:
+            groups = [map(_with_own_id, chain.from_iterable(groups))]
+        for rows in groups:
+            first = next(rows)
+            yield first.place, partial(self._call, chain([first], rows))
+
+    @property
+    def _is_one_call(self) -> bool:
+        """Where a column 'id' never repeats, it numbers the utterances."""
+        chosen = self._chosen
+        if not (self._rows and chosen and chosen.speaker) or chosen.call_ids:
+            return False
+        return chosen.bare_id is None or self._spool.keys == self._rows > 1
+
+    def _call(self, kept: Iterable[_Kept]) -> Call:
+        rows = _within_limits(kept)
+        if are_numbered := all(row.order is not None for row in rows):
+            rows.sort(key=lambda row: row.order or 0)
+        say = partial(self._notes.say, where=rows[0].place)
+        written = [row.written for row in rows]
+        said = with_serial_dates([Utterance(*row.utterance) for row in rows], written, say)
+        given = [row.call_labels for row in rows if row.call_labels is not None]
+        labels = tuple(dict.fromkeys(name for own in given for name in own)) if given else None
+        if self._is_one_call:
+            self._notes.say("no column names the call, so a file is one call: see --id-column")
+        if labels is None and self._labels_are_the_calls(said):
+            labels, said = said[0].labels, [replace(own, labels=None) for own in said]
+        if self._chosen and not self._chosen.speaker and len(said) == 1:
+            said = typed_utterances(said[0].text.splitlines()) or said
+        elif not are_numbered:
+            one_day = len({row.day for row in rows}) == 1
+            said = in_certain_order(said, written, one_day=one_day, say=say)
+        return call_of(said, rows[0].call_id, labels)
+
+    def _labels_are_the_calls(self, said: list[Utterance]) -> bool:
+        column = self._chosen and self._chosen.label
+        if not column or self._columns.label or self._labels_vary:
+            return False
+        if any(own.labels != said[0].labels for own in said):
+            return False
+        self._notes.say(
+            f"{column!r} never changes inside a call, so it labels calls: "
+            "name it with --label-column if it labels utterances"
+        )
+        return True
+
+
+def _with_own_id(row: _Kept) -> _Kept:
+    said = Utterance(*row.utterance)
+    own = replace(said, id=row.call_id if said.id is None else said.id)
+    return row._replace(call_id=None, utterance=_as_tuple(own))
+
+
+def _within_limits(rows: Iterable[_Kept]) -> list[_Kept]:
+    kept, size = [], 0
+    for row in rows:
+        kept.append(row)
+        size += len(row.utterance[1])
+        if size > LARGEST_RECORD or len(kept) > MOST_UTTERANCES:
+            raise InputError(
+                f"the call is over the limit of {LARGEST_RECORD:,} characters or "
+                f"{MOST_UTTERANCES:,} utterances: is --id-column right?"
+            )
+    return kept

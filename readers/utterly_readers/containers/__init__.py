@@ -1,0 +1,1 @@
+"""The files that hold records: CSV, xlsx, JSON, Parquet and mail."""

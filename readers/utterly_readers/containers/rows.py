@@ -1,0 +1,40 @@
+"""The records of any file that is made of rows or objects."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from utterly_readers.containers.delimited import delimited_rows
+from utterly_readers.containers.json_objects import json_objects
+from utterly_readers.containers.parquet import parquet_rows
+from utterly_readers.containers.recognition import layout_of
+from utterly_readers.containers.table import Row
+from utterly_readers.containers.xlsx import xlsx_rows
+from utterly_readers.files import Source, open_source, place
+from utterly_readers.reader import Notes
+from utterly_runtime.errors import InputError
+
+ROW_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
+
+
+def rows_of(
+    source: Source, format: str, known: Collection[str], notes: Notes, sheet: str | None = None
+) -> Iterator[Row | InputError]:
+    """`known` holds the bare names that a header can be told by."""
+    if format == "xlsx":
+        return xlsx_rows(source, known, notes, sheet)
+    if sheet is not None:
+        notes.say("read whole, as --sheet applies only to xlsx workbooks", place(source.path))
+    if format == "parquet":
+        return parquet_rows(source)
+    if format in ("json", "jsonl"):
+        return json_objects(source, one_a_line=format == "jsonl")
+    return delimited_rows(source, known, notes)
+
+
+def every_row(path: Path, known: Collection[str], notes: Notes) -> Iterator[Row]:
+    """For a table that goes with the input, in which a bad row is an error."""
+    with open_source(path) as source:
+        for row in rows_of(source, layout_of(source) or "csv", known, notes):
+            if isinstance(row, InputError):
+                raise row
+            yield row

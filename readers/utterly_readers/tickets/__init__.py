@@ -1,0 +1,1 @@
+"""From files to tickets. `reader` is the way in."""

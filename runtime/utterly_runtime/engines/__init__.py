@@ -1,0 +1,1 @@
+"""The interface of every engine, and the engines that need no torch."""

@@ -13,7 +13,6 @@ import pytest
 
 from utterly import server
 from utterly.server import Ports, ServerOptions
-from utterly.server import Tls as Tls
 from utterly_export import repository
 from utterly_runtime.bundle import Bundle
 

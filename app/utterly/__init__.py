@@ -1,21 +1,46 @@
-"""Label customer calls and route support tickets."""
+"""Label customer calls and route support tickets.
 
-import os
-from typing import Any
+Each name is imported when it is first used, so that `import utterly` takes no time and no torch.
+`__init__.pyi` lists the same names for type checkers.
+"""
 
-__all__ = ["load"]
+from importlib import import_module
+
+_NAMES = {
+    "utterly.loading": "load",
+    "utterly.reading": "ReadOptions read_calls read_tickets",
+    "utterly.checking.files": "check",
+    "utterly.batch.jobs": "analyze_files route_files",
+    "utterly.training.options": "CallTraining TicketTraining",
+    "utterly.training.bundles": "train train_bundle",
+    "utterly.evaluation.any_kind": "evaluate",
+    "utterly.evaluation.calls": "CallEvaluation",
+    "utterly.evaluation.tickets": "TicketEvaluation compare",
+    "utterly.exporting": "build_plans export",
+    "utterly.server.options": "Ports ServerOptions ServerTls",
+    "utterly.server.serving": "serve",
+    "utterly.verification.gate": "verify",
+    "utterly.verification.agreement": "MismatchError",
+    "utterly_client": "AsyncClient Client Tls "
+    "AuthError ConnectError DeadlineError ServerError UnavailableError",
+    "utterly_runtime.calls.model": "CallModel",
+    "utterly_runtime.calls.records": "Call CallResult Utterance UtteranceResult",
+    "utterly_runtime.live.call": "LiveCall",
+    "utterly_runtime.live.records": "LabelChange",
+    "utterly_runtime.tickets.model": "TicketModel",
+    "utterly_runtime.tickets.records": "Article Ticket TicketResult Topic",
+    "utterly_runtime.errors": "BundleError InputError SetupError UtterlyError",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+__all__ = sorted(_MODULES)
 
 
-def load(path: str | os.PathLike[str] | None = None, engine: str = "auto") -> Any:
-    """Opens a bundle; with no path, the starter call model.
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'utterly' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
 
-    A call model has `analyze(calls)` and a ticket model has `route(tickets)`.
-    `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".
-    """
-    # Imported here, so that `utterly --help` does not wait for them.
-    from utterly.starters import starter
-    from utterly_models.engines import open_model
-    from utterly_runtime.bundle import Bundle
-    from utterly_runtime.kinds import kind_of
 
-    return open_model(kind_of(Bundle(starter("calls") if path is None else path)), engine)
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""Where a command's results go."""
+"""Where results go: a stream, or a file that appears only once it is whole."""
 
 import io
 import os
@@ -12,6 +12,7 @@ from typing import TextIO
 
 from utterly_readers.files import STDIN
 from utterly_readers.folders import is_read_in_a_folder
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.errors import InputError
 
 STDOUT = Path("-")
@@ -38,6 +39,11 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{path} is also an input: choose another file for the output")
     if not path.resolve().parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def bundle_files(bundle: Bundle) -> list[Path]:
+    """These are inputs too."""
+    return list(bundle.path.glob("*"))
 
 
 def put_in_place(staged: Path, path: Path) -> None:

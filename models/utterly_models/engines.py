@@ -12,21 +12,17 @@ from utterly_runtime.calls.kind import CallKind
 from utterly_runtime.calls.packing import CallEngine
 from utterly_runtime.engines.interface import Batch, Engine, Output
 from utterly_runtime.engines.machine import has_cuda_driver
+from utterly_runtime.engines.names import ON_TORCH, check_engine, onnx_precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
 from utterly_runtime.kinds import SomeKind
-from utterly_runtime.model_kind import CpuPrecision, Model, ModelKind
+from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.tickets.kind import TicketKind
 from utterly_runtime.tickets.packing import TicketEngine
 
 if TYPE_CHECKING:
     from utterly_models.gpu.device import Gpu
     from utterly_models.gpu.proof import Proof
-
-ON_TORCH = ("torch", "triton", "cudnn")  # the last two keep a GPU to one family of paths
-ENGINES = ("auto", "onnx", "onnx-int8", *ON_TORCH)
-
-_ONNX_PRECISIONS: dict[str, CpuPrecision] = {"onnx": "fp32", "onnx-int8": "int8"}
 
 
 def open_model(
@@ -43,8 +39,7 @@ def open_engine(
     threads: int | None = None,
 ) -> Engine[Batch, Output]:
     """`device` is a torch device; None takes a GPU if there is one. `threads` is ONNX Runtime's."""
-    if name not in ENGINES:
-        raise InputError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
+    check_engine(name)
     if name == "auto" and device != "cpu" and (device is not None or _has_gpu()):
         name = "torch"
     if name in ON_TORCH:
@@ -54,7 +49,7 @@ def open_engine(
         return _TORCH_ENGINES[kind.bundle.kind](kind, str(choose_device(device)), name)
     if device not in (None, "cpu"):
         raise InputError(f"the {name} engine runs on the CPU only: choose torch for {device}")
-    return kind.onnx_engine(_ONNX_PRECISIONS.get(name), threads)
+    return kind.onnx_engine(onnx_precision(name), threads)
 
 
 def prove_afresh(kind: SomeKind, gpu: "Gpu") -> "Proof":
@@ -71,7 +66,6 @@ def prove_afresh(kind: SomeKind, gpu: "Gpu") -> "Proof":
 
 
 def _has_gpu() -> bool:
-    # Importing torch takes seconds, and asking for the driver takes none.
     if not has_cuda_driver() or find_spec("torch") is None:
         return False
     import torch

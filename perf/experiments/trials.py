@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from perf.record import write_result
-from utterly.arguments import at_least
+from utterly.cli.arguments import at_least
 from utterly.terminal import note
-from utterly.trained import markdown_table
+from utterly.training.card import markdown_table
 from utterly_models.devices import choose_device
 from utterly_models.training.run import Run
 from utterly_runtime.errors import UtterlyError

@@ -13,10 +13,10 @@ import grpc
 from utterly import load
 from utterly.server import Server, ServerOptions, running_server
 from utterly_export.repository import ExportOptions, export_repository
-from utterly_models.engines import ENGINES
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.architecture import PRESETS
 from utterly_runtime.calls.model import CallModel
+from utterly_runtime.engines.names import ENGINES
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle
 from utterly_runtime.engines.graph import (
@@ -14,11 +14,11 @@ from utterly_runtime.engines.graph import (
 )
 from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
 from utterly_runtime.engines.machine import has_cuda_driver, has_room_beside
+from utterly_runtime.engines.names import CpuPrecision
 from utterly_runtime.errors import BundleError
 from utterly_runtime.serving.layout import Deployment, EngineChoice, Graph
 
 Model = TypeVar("Model")
-CpuPrecision = Literal["fp32", "int8"]
 
 SAMPLE_LENGTHS = (96, 32)
 

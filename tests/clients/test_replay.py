@@ -4,7 +4,7 @@ import pytest
 
 from tests.bundles import random_calls
 from utterly.cli import main
-from utterly.commands import replay
+from utterly.cli.commands import replay
 
 CALLS = random_calls([9, 4])
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from utterly.clock import start_times
+from utterly.reports.clock import start_times
 from utterly.reports.colours import Colours, colours_for
 from utterly.reports.markup import Content, Html, count, own_text, page, table, tag
 from utterly.reports.timeline import timeline

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from utterly.clock import clock, origin, speaking_ms
+from utterly.reports.clock import clock, origin, speaking_ms
 from utterly.reports.colours import Colours
 from utterly.reports.markup import Html, own_text, tag
 from utterly_runtime.calls.records import UtteranceResult

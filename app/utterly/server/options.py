@@ -44,7 +44,7 @@ class Ports(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tls:
+class ServerTls:
     """PEM files. With `client_ca`, a client must show a certificate that it signed."""
 
     certificate: Path
@@ -69,7 +69,7 @@ class Tls:
 class ServerOptions:
     host: str = LOOPBACK
     ports: Ports = field(default_factory=Ports)
-    tls: Tls | None = None
+    tls: ServerTls | None = None
     token: str | None = field(default=None, repr=False)
     poll_seconds: int = 2  # how often to look for a new version; 0: never
     grace_seconds: int = 10  # how long requests in flight get when the server is stopped

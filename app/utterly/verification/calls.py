@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle, islice
 
-from utterly import load
+from utterly.batch.chunks import results_of
 from utterly.examples import example_calls
-from utterly.inference import results_of
+from utterly.loading import load
 from utterly.verification.agreement import TOLERANCES, Agreement, MismatchError
 from utterly_client import Client
 from utterly_client.plans import run
@@ -19,7 +19,7 @@ from utterly_runtime.live.records import StepRequest
 from utterly_runtime.live.state import StateFormat
 
 _LONG_CALL_UTTERANCES = 400  # more than one window on a CPU
-_LIVE_UTTERANCES = 40  # past the model's reach, so that a state's maxima count
+_LIVE_UTTERANCES = 40  # past the receptive field, so that a state's pooled features count
 
 
 def probe_calls() -> list[Call]:

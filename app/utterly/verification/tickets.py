@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from utterly import load
+from utterly.batch.chunks import results_of
 from utterly.examples import example_tickets
-from utterly.inference import results_of
+from utterly.loading import load
 from utterly.verification.agreement import TOLERANCES, Agreement
 from utterly_client import Client
 from utterly_runtime import wire

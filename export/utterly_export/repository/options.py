@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from utterly_models.engines import ON_TORCH
 from utterly_runtime.bundle import ONNX_INT8, Bundle
 from utterly_runtime.engines.interface import Precision
+from utterly_runtime.engines.names import ON_TORCH
 from utterly_runtime.errors import BundleError, InputError
 from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import Backend, Deployment, EngineChoice, Graph

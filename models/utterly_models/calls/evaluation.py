@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
@@ -27,7 +27,7 @@ class LevelScore:
     count: int  # of labelled calls, or utterances
     macro_f1: float  # over the labels that the data has
     micro_f1: float
-    labels: dict[str, LabelScore]  # those in the data, and those that the model gave
+    labels: dict[str, LabelScore] = field(repr=False)  # those in the data, and those it was given
 
 
 def evaluate(calls: Sequence[Call], results: Iterable[CallResult]) -> dict[Level, LevelScore]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class TicketScore:
     top1: float
     top3: float
     calibration_error: float  # the mean gap between the first topic's score and how often it holds
-    topics: dict[str, TopicScore]  # those of the labels, commonest first
+    topics: dict[str, TopicScore] = field(repr=False)  # those of the labels, commonest first
 
 
 def evaluate(

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from utterly_readers.containers.table import column_name
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.columns import column_name
 from utterly_runtime.text.hashing import Spelling
 from utterly_runtime.text.numbers import readings
 from utterly_runtime.tickets.features import (

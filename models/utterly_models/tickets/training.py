@@ -1,6 +1,6 @@
 """From labelled tickets to a ticket model's settings, weights and word vectors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -18,14 +18,13 @@ from utterly_models.tickets.word_vectors import pretrained_vectors, trained_vect
 from utterly_models.training.loop import Plan, fit
 from utterly_models.training.run import Run
 from utterly_models.training.sampling import steps_per_epoch
-from utterly_readers.tickets.articles import read_articles
 from utterly_runtime.arrays import Float32
 from utterly_runtime.errors import InputError
 from utterly_runtime.text.hashing import Spelling, key_check, keyed_hash, plain
 from utterly_runtime.text.vectors import WordVectors
 from utterly_runtime.tickets.architecture import Architecture
 from utterly_runtime.tickets.features import FeatureEncoder, FeatureSchema
-from utterly_runtime.tickets.records import Ticket
+from utterly_runtime.tickets.records import Article, Ticket
 from utterly_runtime.tickets.settings import OTHER, TicketSettings
 
 _VALIDATIONS = 12
@@ -38,7 +37,7 @@ class Options:
     topics: int | None = None
     vectors: Path | None = None
     hash_words: bool = False
-    articles: Path | None = None
+    articles: Callable[[Sequence[str]], dict[str, tuple[Article, ...]]] | None = None  # of topics
     epochs: int | None = None
     max_steps: int | None = None
 
@@ -59,7 +58,7 @@ def train_tickets(
     topics = choose_topics(train, options.topics)
     folds = options.topics is not None and OTHER in map(str.casefold, topics)
     run.report(f"{len(train):,} tickets in {len(topics):,} topics, and {len(valid):,} to validate")
-    articles = read_articles(options.articles, topics) if options.articles else {}
+    articles = options.articles(topics) if options.articles else {}
     schema = _schema(train, options, spell, run)
     tickets = [*train, *valid]
     features = FeatureEncoder(schema, spell)(tickets)

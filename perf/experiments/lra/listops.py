@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from utterly.arguments import at_least
+from utterly.cli.arguments import at_least
 
 OPERATORS: dict[str, Callable[[list[int]], int]] = {
     "[MIN": min,

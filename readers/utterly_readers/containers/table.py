@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from utterly_readers.limits import MOST_COLUMNS
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.columns import column_name
 
 ROWS_BEFORE_HEADER = 50
 TITLES_PASSED_OVER = "taken as the header, and the rows above it as titles"
@@ -24,11 +25,6 @@ class Row:
     cells: dict[str, Any]
     under_header: bool = False  # every row of its file has its columns
     semicolons: bool = False
-
-
-def column_name(name: str) -> str:
-    """One spelling for 'Account Age', 'account-age' and 'account_age'."""
-    return "_".join(name.casefold().replace("-", " ").replace("_", " ").split())
 
 
 def tidy(name: object) -> str:

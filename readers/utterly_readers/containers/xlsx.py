@@ -11,7 +11,6 @@ from utterly_readers.containers.table import (
     TITLES_PASSED_OVER,
     Row,
     bare_name,
-    column_name,
     header_rank,
     rows_under_header,
 )
@@ -20,6 +19,7 @@ from utterly_readers.files import Source, place
 from utterly_readers.limits import EXPANDS_TOO_MUCH, LARGEST_WORKBOOK, expands_too_much
 from utterly_readers.reader import Notes
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.columns import column_name
 
 _MOST_ROWS = 2**20  # Excel's own
 _NO_VALUE = "a formula with no saved value: open the workbook in a spreadsheet and save it"

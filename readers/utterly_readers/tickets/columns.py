@@ -1,11 +1,11 @@
 """Which of a record's fields are its text, its label, its id and its features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from utterly_readers.containers.table import bare_name, named_column, usual_column, usual_columns
 from utterly_runtime.errors import InputError
-from utterly_runtime.tickets.settings import TicketSettings
 
 # The first of each is ours, and wins over the rest.
 _BODIES = (
@@ -27,16 +27,24 @@ class Chosen(NamedTuple):
     ids: tuple[str, ...]
 
 
+class TrainedColumns(NamedTuple):
+    """The columns that a model was trained on."""
+
+    text: Sequence[str] = ()
+    label: str | None = None
+    features: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Columns:
-    """What is named here must be there. What is not is looked for, first as `model` had it."""
+    """What is named here must be there. What is not is looked for, first as in `trained`."""
 
     text: tuple[str, ...] = ()
     label: str | None = None
     labelled: bool = False  # a label is looked for, by any usual name
     needs_label: bool = True  # where `labelled`
     needs_text: bool = True
-    model: TicketSettings | None = None
+    trained: TrainedColumns = field(default_factory=TrainedColumns)
     ids: tuple[str, ...] = ()
     _chosen: dict[tuple[str, ...], Chosen] = field(default_factory=dict, init=False, compare=False)
 
@@ -45,14 +53,12 @@ class Columns:
         """The bare names that a header can be told by."""
         names = [*_BODIES, *_HTML_BODIES, *_SUBJECTS, *_LABELS, *IDS]
         names += [*self.text, *self.ids, self.label or ""]
-        if self.model:
-            names += [*self.model.text_columns, *self.model.features.names]
-            names += [self.model.label_column or ""]
+        names += [*self.trained.text, *self.trained.features, self.trained.label or ""]
         return {bare_name(name) for name in names if name}
 
     @property
     def named_label(self) -> str | None:
-        return self.label or (self.model.label_column if self.model and self.labelled else None)
+        return self.label or (self.trained.label if self.labelled else None)
 
     def choose(self, names: tuple[str, ...]) -> Chosen:
         if names not in self._chosen:
@@ -71,7 +77,7 @@ class Columns:
     def _text(self, names: tuple[str, ...], html: str | None) -> tuple[str, ...]:
         if self.text:
             return tuple(named_column(name, names, "--text-column") for name in self.text)
-        trained = self.model.text_columns if self.model else ()
+        trained = tuple(self.trained.text)
         if trained and all(name in names for name in trained):
             return trained
         parts = (usual_column(usual, names, "--text-column") for usual in (_SUBJECTS, _BODIES))
@@ -82,12 +88,11 @@ class Columns:
 
     def _label(self, names: tuple[str, ...]) -> str | None:
         if not self.labelled:  # then a column such as 'category' may well be a feature
-            is_feature = self.model and "label" in self.model.features.names
-            return "label" if "label" in names and not is_feature else None
+            return "label" if "label" in names and "label" not in self.trained.features else None
         if self.label and (self.needs_label or usual_columns([bare_name(self.label)], names)):
             return named_column(self.label, names, "--label-column")
-        if self.model and self.model.label_column in names:
-            return self.model.label_column
+        if self.trained.label in names:
+            return self.trained.label
         found = None if self.label else usual_column(_LABELS, names, "--label-column")
         if not found and self.needs_label:
             raise InputError("there is no column 'label': name the topic's with --label-column")

@@ -6,11 +6,12 @@ from itertools import chain
 from typing import Any
 
 from utterly_readers.containers.mail.eml import message_text
-from utterly_readers.containers.table import Row, column_name, tidy
+from utterly_readers.containers.table import Row, tidy
 from utterly_readers.keyed import id_of
 from utterly_readers.tickets.columns import Chosen, Columns, is_subject
 from utterly_readers.tickets.decimals import with_decimal_points
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.columns import column_name
 from utterly_runtime.tickets.records import Ticket, as_ticket, is_nested
 
 

@@ -27,7 +27,8 @@ from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.calls.tokenizer import TOKENIZER, CallTokenizer
 from utterly_runtime.engines.graph import EngineBinding, FieldBinding, GraphBinding
 from utterly_runtime.engines.machine import is_x86_without_vnni
-from utterly_runtime.model_kind import SAMPLE_LENGTHS, CpuPrecision, ModelKind
+from utterly_runtime.engines.names import CpuPrecision
+from utterly_runtime.model_kind import SAMPLE_LENGTHS, ModelKind
 from utterly_runtime.serving.layout import EngineChoice, Graph
 
 MAX_INT8_F1_LOSS = 0.5  # macro-F1 points
@@ -64,7 +65,7 @@ class CallKind(ModelKind[Packed, CallOutput, CallModel]):
 
     def model(self, engine: CallEngine) -> CallModel:
         tokenizer = CallTokenizer(self.bundle.read(TOKENIZER).decode(), self.settings.roles)
-        return CallModel(self.settings, tokenizer, engine, self.heads, self.bundle.fingerprint)
+        return CallModel(self.settings, tokenizer, engine, self.heads, self.bundle)
 
     def sample_batch(self) -> Packed:
         sequences = [SpannedTokens(np.ones(n, np.int32), offsets_of([n])) for n in SAMPLE_LENGTHS]

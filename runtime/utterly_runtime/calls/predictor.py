@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.heads import Heads
 from utterly_runtime.calls.packing import CallEngine, SpannedTokens
 from utterly_runtime.calls.scores import CallPredictions
@@ -11,13 +12,16 @@ from utterly_runtime.calls.tokenizer import CallTokenizer
 from utterly_runtime.calls.windows import call_logits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CallPredictor:
     settings: CallSettings
     tokenizer: CallTokenizer
     engine: CallEngine
     heads: Heads
-    fingerprint: str  # of the bundle
+    bundle: Bundle
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.bundle.path}, in {self.engine.precision}>"
 
     def predict(self, calls: Iterable[SpannedTokens]) -> Iterator[CallPredictions]:
         """In order. `calls` is drawn from while the network runs."""

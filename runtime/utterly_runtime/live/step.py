@@ -38,7 +38,10 @@ class LiveScorer:
         architecture = model.settings.architecture
         self._receptive_field, self._causal = architecture.receptive_field, architecture.causal
         self._format = StateFormat(
-            architecture, model.fingerprint, model.engine.precision, model.heads.bag_of_words.labels
+            architecture,
+            model.bundle.fingerprint,
+            model.engine.precision,
+            model.heads.bag_of_words.labels,
         )
 
     def step(self, request: StepRequest) -> StepReply:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from utterly_readers.containers.table import column_name
 from utterly_runtime.arrays import Float32
+from utterly_runtime.text.columns import column_name
 from utterly_runtime.text.hashing import Spelling
 from utterly_runtime.text.numbers import parse_number
 from utterly_runtime.tickets.records import FeatureValue, Ticket

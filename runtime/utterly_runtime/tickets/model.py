@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from utterly_runtime.arrays import Float32, offsets_of
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.engines.interface import BatchLimits
 from utterly_runtime.text.cleaning import LINE_END, clean, words_of
 from utterly_runtime.text.hashing import Spelling, plain
@@ -46,6 +47,10 @@ class TicketModel:
     vectors: WordVectors | None  # None: the model reads no text
     encoder: FeatureEncoder
     engine: TicketEngine
+    bundle: Bundle
+
+    def __repr__(self) -> str:
+        return f"<TicketModel of {self.bundle.path}, in {self.engine.precision}>"
 
     def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""

@@ -1,0 +1,117 @@
+"""Labels files of calls or of tickets, of any size, into a file of results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from utterly.batch.encodings import Output
+from utterly.batch.labelling import Job, label_files
+from utterly.batch.tally import Tally
+from utterly.loading import AnyPath
+from utterly.output import bundle_files
+from utterly.reading import Files, ReadOptions, Split, checked, paths_in
+from utterly.reports.calls import calls_page
+from utterly.reports.shown_results import show_call, show_ticket
+from utterly.reports.tickets import tickets_page
+from utterly_readers.tickets.articles import read_articles
+from utterly_runtime.calls.evidence import Explained, explain
+from utterly_runtime.calls.model import CallModel
+from utterly_runtime.calls.records import Call
+from utterly_runtime.tickets.model import TicketModel
+from utterly_runtime.tickets.records import Article, Ticket, TicketResult
+
+if TYPE_CHECKING:
+    from utterly_client import Client
+
+
+def analyze_files(
+    model: "CallModel | Client",
+    files: Files,
+    output: AnyPath | None = None,
+    *,
+    json: bool = False,
+    rows: Literal["calls", "utterances"] | None = None,
+    restart: bool = False,
+    reading: ReadOptions | None = None,
+) -> Tally:
+    """Writes each call's result to `output`, in the form that its suffix names, or prints it.
+
+    A bad call is reported and skipped. The same call of this function resumes an unfinished file.
+    """
+    paths = paths_in(files)
+    reading = checked(reading, "calls", Split(paths))
+    local = model if isinstance(model, CallModel) else None
+
+    def explained(calls: list[Call]) -> list[Explained]:
+        if local:
+            return [explain(local, call) for call in calls]
+        return [Explained(own, {}, [{}] * len(own.utterances)) for own in model.analyze(calls)]
+
+    job = Job(
+        kind="calls",
+        paths=paths,
+        other_inputs=[*reading.tables, *(bundle_files(local.bundle) if local else ())],
+        reader=reading.call_reader(local.settings.roles.tokens if local else ()),
+        label=model.analyze,
+        show=show_call,
+        label_for_report=explained,
+        report=partial(calls_page, has_words=local is not None),
+        settings=_name_of(local),
+    )
+    return label_files(job, Output(_path(output), json, rows, restart))
+
+
+def route_files(
+    model: "TicketModel | Client",
+    files: Files,
+    output: AnyPath | None = None,
+    *,
+    json: bool = False,
+    articles: AnyPath | None = None,
+    restart: bool = False,
+    reading: ReadOptions | None = None,
+) -> Tally:
+    """As `analyze_files`, for tickets. `articles` is a table to use in place of the bundle's."""
+    paths = paths_in(files)
+    reading = checked(reading, "tickets", Split(paths))
+    local = model if isinstance(model, TicketModel) else None
+    settings = local.settings if local else None
+    other_inputs, by_topic = [*reading.tables, *(bundle_files(local.bundle) if local else ())], None
+    if articles:
+        other_inputs.append(Path(articles))
+        found = read_articles(Path(articles), settings.topics if settings else None)
+        by_topic = {topic.casefold(): own for topic, own in found.items()}
+
+    def route(tickets: list[Ticket]) -> Sequence[TicketResult]:
+        results = model.route(tickets)
+        return results if by_topic is None else [_with_articles(by_topic, own) for own in results]
+
+    job = Job(
+        kind="tickets",
+        paths=paths,
+        other_inputs=other_inputs,
+        reader=reading.ticket_reader(settings, labelled=False),
+        label=route,
+        show=show_ticket,
+        label_for_report=route,
+        report=tickets_page,
+        settings=f"{_name_of(local)} {by_topic!r}",
+    )
+    return label_files(job, Output(_path(output), json, None, restart))
+
+
+def _with_articles(
+    articles: Mapping[str, tuple[Article, ...]], result: TicketResult
+) -> TicketResult:
+    topics = (replace(t, articles=articles.get(t.label.casefold(), ())) for t in result.topics)
+    return replace(result, topics=tuple(topics))
+
+
+def _name_of(model: CallModel | TicketModel | None) -> str:
+    return f"{model.bundle.fingerprint} {model.engine.precision}" if model else "a server"
+
+
+def _path(output: AnyPath | None) -> Path | None:
+    return None if output is None else Path(output)

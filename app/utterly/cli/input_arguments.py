@@ -1,0 +1,37 @@
+"""The flags that say how to read the input, which every command that reads files shares."""
+
+import argparse
+from pathlib import Path
+
+from utterly.cli.arguments import options_from
+from utterly.reading import FORMATS, ReadOptions
+from utterly_runtime.bundle import Kind
+
+FILES_HELP = "files, gzipped or not, or folders; - is standard input"
+
+
+def add_input_arguments(parser: argparse.ArgumentParser, *kinds: Kind, labelled: bool) -> None:
+    add = parser.add_argument_group(
+        "input", "Formats and usual column names are recognised; these flags name others."
+    ).add_argument
+    formats = list(dict.fromkeys(format for kind in kinds for format in FORMATS[kind]))
+    add("--format", choices=formats, metavar="F", help=", ".join(formats))
+    add("--sheet", metavar="NAME", help="of an xlsx workbook")
+    add("--id-column", action="append", metavar="C", help="repeat it for an id in several columns")
+    repeat = "for tickets, repeat it: a subject, then a body" if "tickets" in kinds else None
+    add("--text-column", action="append", metavar="C", help=repeat)
+    if "calls" in kinds:
+        add("--speaker-column", metavar="C")
+        add("--time-column", metavar="C", help="when each utterance starts")
+        add("--roles", metavar="MAP", help="as in spk_0=agent,spk_1=customer; * is everyone else")
+    if "tickets" in kinds:
+        add("--features", type=Path, metavar="FILE", help="a table of features, by ticket id")
+    if labelled:
+        add("--labels", type=Path, metavar="FILE", help="a table of labels, by id")
+        add("--label-column", metavar="C", help="of each ticket or utterance")
+    if labelled and "calls" in kinds:
+        add("--call-label-column", metavar="C", help="of each call")
+
+
+def reading_from(args: argparse.Namespace) -> ReadOptions:
+    return options_from(args, ReadOptions)

@@ -1,0 +1,1 @@
+"""Scores a model on labelled data, beside a baseline if one is asked for."""

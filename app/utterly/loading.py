@@ -1,0 +1,47 @@
+"""From a bundle's folder to a model."""
+
+import os
+from typing import Any, Literal, get_args, overload
+
+from utterly.options import check_choice
+from utterly.starters import starter
+from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.calls.model import CallModel
+from utterly_runtime.engines.names import may_run_on_torch, onnx_precision
+from utterly_runtime.errors import BundleError
+from utterly_runtime.kinds import kind_of
+from utterly_runtime.tickets.model import TicketModel
+
+AnyPath = str | os.PathLike[str]
+
+
+@overload
+def load(path: None = None, engine: str = "auto") -> CallModel: ...
+@overload
+def load(
+    path: AnyPath | None = None, engine: str = "auto", *, kind: Literal["calls"]
+) -> CallModel: ...
+@overload
+def load(
+    path: AnyPath | None = None, engine: str = "auto", *, kind: Literal["tickets"]
+) -> TicketModel: ...
+@overload
+def load(path: AnyPath | None, engine: str = "auto", *, kind: Kind | None = None) -> Any: ...
+def load(path: AnyPath | None = None, engine: str = "auto", *, kind: Kind | None = None) -> Any:
+    """Opens a bundle. With no path it opens the starter model of `kind`, or the one for calls.
+
+    A `CallModel` has `analyze(calls)` and `live()`, and a `TicketModel` has `route(tickets)`.
+    Given a `kind`, a bundle of the other kind is refused.
+    `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".
+    """
+    if kind is not None:
+        check_choice("kind", kind, get_args(Kind))
+    bundle = Bundle(starter(kind or "calls") if path is None else path)
+    if kind and bundle.kind != kind:
+        raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
+    described = kind_of(bundle)
+    if may_run_on_torch(engine):
+        from utterly_models.engines import open_model
+
+        return open_model(described, engine)
+    return described.model(described.onnx_engine(onnx_precision(engine)))

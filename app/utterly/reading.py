@@ -1,0 +1,191 @@
+"""From files, or from records in memory, to calls and tickets."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from utterly.loading import AnyPath
+from utterly.options import names_in, refuse
+from utterly.terminal import note
+from utterly_readers.calls.columns import CallColumns
+from utterly_readers.calls.reader import CALL_FORMATS, CallOptions, CallReader
+from utterly_readers.containers.recognition import may_have_sheets
+from utterly_readers.files import place
+from utterly_readers.reader import Reader
+from utterly_readers.tickets.columns import Columns, TrainedColumns
+from utterly_readers.tickets.reader import TICKET_FORMATS, TicketOptions, TicketReader
+from utterly_runtime.bundle import Kind
+from utterly_runtime.calls.records import Call, CallLike, as_call
+from utterly_runtime.errors import InputError
+from utterly_runtime.tickets.records import Ticket, TicketLike, as_ticket
+from utterly_runtime.tickets.settings import TicketSettings
+
+Record = TypeVar("Record")
+Files = AnyPath | Iterable[AnyPath]  # files or folders; "-" is standard input
+Data = Files | Iterable[CallLike] | Iterable[TicketLike]
+
+FORMATS: dict[Kind, Sequence[str]] = {"calls": CALL_FORMATS, "tickets": TICKET_FORMATS}
+
+_ONLY_FOR: dict[Kind, Sequence[str]] = {
+    "calls": ("roles", "speaker_column", "time_column", "call_label_column"),
+    "tickets": ("features",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read files whose format, columns or speakers are not recognised by themselves."""
+
+    format: str | None = None
+    sheet: str | None = None  # of an xlsx workbook
+    id_column: str | Sequence[str] = ()
+    text_column: str | Sequence[str] = ()  # for tickets, a subject and then a body
+    speaker_column: str | None = None
+    time_column: str | None = None
+    roles: str | None = None  # as in "spk_0=agent,spk_1=customer"
+    features: AnyPath | None = None  # a table of features, by ticket id
+    labels: AnyPath | None = None  # a table of labels, by id
+    label_column: str | None = None  # of each ticket or utterance
+    call_label_column: str | None = None
+
+    @property
+    def tables(self) -> list[Path]:
+        return [Path(table) for table in (self.labels, self.features) if table]
+
+    def check_kind(self, kind: Kind) -> None:
+        others = (name for other, names in _ONLY_FOR.items() if other != kind for name in names)
+        refuse(f"has no use with {kind}: leave it out", **{n: getattr(self, n) for n in others})
+        if self.format and self.format not in FORMATS[kind]:
+            raise InputError(f"--format {self.format} is not a format of {kind}")
+
+    def check_files(self, paths: Sequence[Path]) -> None:
+        """`paths` are all the calls or tickets that one job reads."""
+        if not paths:
+            refuse("says how to read a FILE: name one, or leave it out", **vars(self))
+        if self.sheet is not None and not may_have_sheets(paths):
+            raise InputError(
+                "--sheet has no use, as no calls or tickets are in a workbook: leave it out"
+            )
+
+    def call_reader(self, model_roles: Collection[str] = ()) -> CallReader:
+        """`model_roles` are the speakers that the model knows, where it is at hand."""
+        text, *more = names_in(self.text_column) or [None]
+        if more:
+            raise InputError("an utterance has one text: give --text-column once")
+        columns = CallColumns(
+            names_in(self.id_column),
+            text,
+            self.speaker_column,
+            self.time_column,
+            self.label_column,
+            self.call_label_column,
+        )
+        options = CallOptions(self.format, self.sheet, columns, self.roles, _path(self.labels))
+        return CallReader(options, note, model_roles)
+
+    def ticket_reader(
+        self,
+        model: TicketSettings | None = None,
+        *,
+        labelled: bool,
+        needs_text: bool = True,
+        needs_label: bool = True,
+    ) -> TicketReader:
+        """`model` is the one that will read the tickets, where it is at hand."""
+        trained = TrainedColumns()
+        if model:
+            trained = TrainedColumns(model.text_columns, model.label_column, model.features.names)
+        columns = Columns(
+            text=names_in(self.text_column),
+            label=self.label_column,
+            labelled=labelled,
+            needs_label=needs_label,
+            needs_text=needs_text and (model is None or model.architecture.embedding > 0),
+            trained=trained,
+            ids=names_in(self.id_column),
+        )
+        tables = _path(self.features), _path(self.labels)
+        return TicketReader(TicketOptions(self.format, self.sheet, columns, *tables), note)
+
+
+def read_calls(files: Files, reading: ReadOptions | None = None) -> list[Call]:
+    """All the calls in some files or folders, with their labels where they have any."""
+    split = Split(paths_in(files))
+    return read_splits(checked(reading, "calls", split).call_reader(), as_call, split)[0]
+
+
+def read_tickets(files: Files, reading: ReadOptions | None = None) -> list[Ticket]:
+    """All the tickets in some files or folders.
+
+    A ticket's label is in the column `label`, or where `reading` says. Other columns are features.
+    """
+    split = Split(paths_in(files))
+    reading = checked(reading, "tickets", split)
+    reader = reading.ticket_reader(labelled=bool(reading.labels or reading.label_column))
+    return read_splits(reader, as_ticket, split)[0]
+
+
+def paths_in(files: Files) -> list[Path]:
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
+    if not paths:
+        raise InputError("the list of files is empty")
+    return paths
+
+
+@dataclass(frozen=True)
+class Split:
+    """Data as a user gave it: the files to read, or else the records themselves."""
+
+    paths: Sequence[Path] = ()
+    records: Sequence[Any] = ()
+
+    @classmethod
+    def of(cls, data: Data | None) -> "Split":
+        if data is None:
+            return cls()
+        if isinstance(data, Call | Ticket | Mapping) or hasattr(data, "columns"):
+            raise InputError("give a list of records, as from a data frame's to_dict('records')")
+        items: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
+        if not items:
+            raise InputError("the list of records is empty")
+        if all(isinstance(item, str | os.PathLike) for item in items):
+            return cls(paths_in(items))
+        return cls(records=items)
+
+    def __bool__(self) -> bool:
+        return bool(self.paths or self.records)
+
+    @property
+    def place(self) -> str:
+        return place(self.paths[0]) if self.paths else "the data"
+
+    def read(self, reader: Reader[Record], as_record: Callable[[Any], Record]) -> Iterable[Record]:
+        return reader.records(self.paths) if self.paths else map(as_record, self.records)
+
+
+def checked(reading: ReadOptions | None, kind: Kind, *splits: Split) -> ReadOptions:
+    reading = reading or ReadOptions()
+    reading.check_kind(kind)
+    reading.check_files([path for split in splits for path in split.paths])
+    return reading
+
+
+def read_splits(
+    reader: Reader[Record], as_record: Callable[[Any], Record], *splits: Split
+) -> list[list[Record]]:
+    """All the records of each split."""
+    records = [list(split.read(reader, as_record)) for split in splits]
+    reader.finish()
+    return records
+
+
+def as_labelled_ticket(ticket: TicketLike) -> Ticket:
+    if not (record := as_ticket(ticket)).label:
+        raise record.error("a ticket has no label: give it one, or remove it")
+    return record
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)

@@ -1,0 +1,69 @@
+"""The last step of training a call model: its ONNX graphs, and their validation scores."""
+
+import random
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import safetensors.numpy
+
+from utterly.batch.chunks import results_of
+from utterly.loading import load
+from utterly.training.card import Trained, markdown_table
+from utterly_export.calls.graph import call_graph
+from utterly_export.calls.int8 import int8_call_graph
+from utterly_models.calls.evaluation import LevelScore, evaluate
+from utterly_models.calls.labels import Level
+from utterly_models.calls.training import TrainedCallModel
+from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
+from utterly_runtime.calls.records import Call
+from utterly_runtime.calls.tokenizer import TOKENIZER
+
+_CALIBRATION_CALLS = 128
+
+Scores = dict[Level, LevelScore]
+
+
+def export_call_model(
+    model: TrainedCallModel, train: Sequence[Call], valid: Sequence[Call], summary: str
+) -> tuple[Trained, Scores]:
+    """What to write, and the fp32 graph's scores."""
+    files = _files(model, train)
+    # Scored as a bundle, so that the figures are those that `utterly eval` gives.
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = write_bundle(Path(scratch, "bundle"), "calls", model.settings, files)
+        fp32, int8 = (
+            evaluate(valid, results_of(load(bundle.path, engine).analyze, valid))
+            for engine in ("onnx", "onnx-int8")
+        )
+    loss = max(fp32[level].macro_f1 - int8[level].macro_f1 for level in fp32)
+    settings = replace(model.settings, int8_f1_loss=round(loss, 3))
+    return Trained(settings, files, summary, _scores_section(fp32, int8)), fp32
+
+
+def _files(model: TrainedCallModel, train: Sequence[Call]) -> dict[str, bytes]:
+    architecture = model.settings.architecture
+    sample = random.Random(0).sample(train, min(len(train), _CALIBRATION_CALLS))
+    calibration = list(model.vocabulary.tokenizer().encode(call.utterances for call in sample))
+    return {
+        WEIGHTS: safetensors.numpy.save(model.weights),
+        TOKENIZER: model.vocabulary.tokenizer_json.encode(),
+        ONNX_FP32: call_graph(architecture, model.weights, "fp32"),
+        ONNX_INT8: int8_call_graph(architecture, model.weights, calibration),
+        **({BAG_OF_WORDS: model.bag_of_words.to_bytes()} if model.bag_of_words else {}),
+    }
+
+
+def _scores_section(fp32: Scores, int8: Scores) -> str:
+    header = ("Level", "Labelled", "Macro-F1", "Micro-F1", "Macro-F1 in int8")
+    rows = [
+        (
+            level,
+            f"{s.count:,}",
+            *(f"{f1:.1f}" for f1 in (s.macro_f1, s.micro_f1, int8[level].macro_f1)),
+        )
+        for level, s in fp32.items()
+    ]
+    table = markdown_table(header, rows)
+    return f"On the validation data, which also set the thresholds and any blend:\n\n{table}"

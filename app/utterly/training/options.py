@@ -1,0 +1,74 @@
+"""The choices of a training run. None leaves a choice to the recipe or to the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from utterly.loading import AnyPath
+from utterly.options import check_at_least, check_choice, check_positive, refuse
+from utterly_models.calls.labels import LEVELS, Level
+from utterly_runtime.calls.architecture import PRESETS
+from utterly_runtime.errors import InputError
+
+RecipeName = Literal["default", "paper"]
+TicketInputs = Literal["fusion", "text", "features"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    max_steps: int | None = None  # fits the whole schedule into so many steps
+    epochs: int | None = None
+    seed: int = 0
+    device: str | None = None  # "cpu", "cuda" or "cuda:N"; by default, a GPU if there is one
+    credit: str | None = None  # the data's source and licence, for the model card
+    checkpoint_every: int = 30  # seconds
+
+    def __post_init__(self) -> None:
+        check_at_least(1, max_steps=self.max_steps, epochs=self.epochs)
+        check_at_least(0, seed=self.seed, checkpoint_every=self.checkpoint_every)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallTraining(Training):
+    preset: str = "tiny"
+    causal: bool = False  # labels each utterance from what came before it
+    level: Level | None = None  # by default, each level that has labels
+    recipe: RecipeName = "default"
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    bag_of_words: bool | None = None  # adds bag-of-words logits to the call's
+    pretrained: AnyPath | None = None  # a RoBERTa model's name or folder, for its embeddings
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("preset", self.preset, PRESETS)
+        check_choice("level", self.level or LEVELS[0], LEVELS)
+        check_choice("recipe", self.recipe, get_args(RecipeName))
+        check_at_least(1, batch_size=self.batch_size)
+        check_positive(learning_rate=self.learning_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TicketTraining(Training):
+    inputs: TicketInputs = "fusion"  # which is both the text and the features
+    # Columns whose role is not to be inferred.
+    continuous: str | Sequence[str] = ()
+    categorical: str | Sequence[str] = ()
+    ignore: str | Sequence[str] = ()
+    topics: int | None = None  # keeps so many of the commonest, and the rest are "other"
+    vectors: AnyPath | None = None  # pretrained fastText vectors, .bin or .vec
+    hash_words: bool = False
+    articles: AnyPath | None = None  # a table of topic, title and url
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("choice of inputs", self.inputs, get_args(TicketInputs))
+        check_at_least(1, topics=self.topics)
+        idle = f"has no use with --inputs {self.inputs}: leave one out"
+        if self.inputs == "text":
+            refuse(idle, continuous=self.continuous, categorical=self.categorical)
+        if self.inputs == "features":
+            refuse(idle, vectors=self.vectors)
+        if self.vectors and not Path(self.vectors).is_file():
+            raise InputError(f"--vectors {self.vectors}: there is no such file")

@@ -1,0 +1,66 @@
+"""The last step of training a ticket model: its ONNX graph, its scores and its card."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import safetensors.numpy
+
+from utterly.batch.chunks import results_of
+from utterly.loading import load
+from utterly.training.card import Trained, markdown_table
+from utterly_export.tickets_onnx import ticket_graph
+from utterly_models.tickets.evaluation import TicketScore, evaluate
+from utterly_models.tickets.training import TrainedTickets
+from utterly_runtime.bundle import ONNX_FP32, WEIGHTS, write_bundle
+from utterly_runtime.text.hashing import KEY_VARIABLE
+from utterly_runtime.tickets.records import Ticket
+
+
+def export_ticket_model(
+    model: TrainedTickets, trained_on: int, valid: Sequence[Ticket]
+) -> tuple[Trained, TicketScore]:
+    files = {
+        WEIGHTS: safetensors.numpy.save(dict(model.weights)),
+        ONNX_FP32: ticket_graph(model.settings.architecture, model.weights, "fp32"),
+        **(model.vectors.files() if model.vectors else {}),
+    }
+    # Scored as a bundle, so that the figures are those that `utterly eval` gives.
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = write_bundle(Path(scratch, "bundle"), "tickets", model.settings, files)
+        score = evaluate(valid, results_of(load(bundle.path, "onnx").route, valid), model.settings)
+    return Trained(model.settings, files, _summary(model, trained_on), _scores(score)), score
+
+
+def _summary(model: TrainedTickets, trained_on: int) -> str:
+    settings, features = model.settings, model.settings.features
+    parameters = sum(weight.size for weight in model.weights.values())
+    lines = [
+        f"An Attention Fusion Network of {parameters:,} parameters, "
+        f"trained on {trained_on:,} tickets.",
+        "",
+        f"- Topics: {_listed(settings.topics)}.",
+        f"- Continuous features: {_listed(feature.name for feature in features.continuous)}.",
+        f"- Categorical features: {_listed(feature.name for feature in features.categorical)}.",
+    ]
+    if vectors := model.vectors:
+        subwords = f" and {vectors.subwords.buckets:,} subwords" if vectors.subwords else ""
+        lines.append(f"- Text: vectors for {len(vectors.words):,} words{subwords}.")
+    else:
+        lines.append("- Text: not read.")
+    if settings.key_check:
+        lines.append(f"- Words and categories are hashed: running it needs `{KEY_VARIABLE}`.")
+    return "\n".join(lines)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name.replace('`', '')}`" for name in names) or "none"
+
+
+def _scores(score: TicketScore) -> str:
+    points = (f"{value:.1f}" for value in (score.top1, score.top3, score.calibration_error))
+    header = ("Tickets", "Top-1", "Top-3", "Calibration error")
+    return (
+        "On the validation data, which also chose the weights and calibrated the scores:\n\n"
+        + markdown_table(header, [(f"{score.count:,}", *points)])
+    )

@@ -1,0 +1,55 @@
+"""A deploy gate, which fails unless a server answers as a bundle does."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from utterly.options import check_positive
+from utterly.reading import Data, Files, ReadOptions, Split, checked, paths_in
+from utterly.starters import starter
+from utterly.verification.agreement import Agreement
+from utterly.verification.calls import probe_calls, verify_calls
+from utterly.verification.tickets import probe_tickets, verify_tickets
+from utterly_client import Client
+from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.calls.records import as_call
+from utterly_runtime.errors import InputError
+from utterly_runtime.tickets.records import as_ticket
+from utterly_runtime.tickets.settings import TicketSettings
+
+
+def verify(
+    client: Client,
+    bundles: Files | None = None,
+    data: Data | None = None,
+    *,
+    tolerance: float | None = None,
+    reading: ReadOptions | None = None,
+) -> list[Agreement]:
+    """How near each served model came to its bundle. Any that is too far raises MismatchError.
+
+    By default the bundles are the starter models, and the data is built in.
+    """
+    check_positive(tolerance=tolerance)
+    paths = map(starter, get_args(Kind)) if bundles is None else paths_in(bundles)
+    opened, split = [Bundle(path) for path in paths], Split.of(data)
+    if split and len(opened) > 1:
+        raise InputError("a FILE goes to one model: name its bundle with one --model")
+    return [own for bundle in opened for own in _verify(client, bundle, split, tolerance, reading)]
+
+
+def _verify(
+    client: Client,
+    bundle: Bundle,
+    data: Split,
+    tolerance: float | None,
+    reading: ReadOptions | None,
+) -> Iterator[Agreement]:
+    reading = checked(reading, bundle.kind, data)
+    if bundle.kind == "calls":
+        calls = data.read(reading.call_reader(), as_call) if data else probe_calls()
+        yield from verify_calls(client, bundle, calls, tolerance)
+    else:
+        reader = reading.ticket_reader(bundle.settings("tickets", TicketSettings), labelled=False)
+        tickets = data.read(reader, as_ticket) if data else probe_tickets(bundle)
+        yield from verify_tickets(client, bundle, tickets, tolerance)
+        reader.finish()

@@ -1,0 +1,234 @@
+import csv
+import gzip
+import json
+import os
+import pty
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from filelock import FileLock
+
+from tests.bundles import CALL_LABELS, random_call_bundle, random_calls
+from tests.labelled_calls import write_calls
+from tests.servers import export_repository, running_server
+from tests.ticket_bundles import random_ticket_bundle
+from utterly.batch import chunks
+from utterly.cli import main
+from utterly_runtime.calls.model import CallModel
+from utterly_runtime.calls.records import Call, Utterance
+from utterly_runtime.engines.interface import BatchLimits
+
+CALLS = random_calls([2] * 20)
+IDS = [call.id for call in CALLS]
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    return random_call_bundle(tmp_path_factory.mktemp("bundle")).path
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK", BatchLimits(1_000_000, 4))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "calls").mkdir()
+    write_calls(tmp_path / "calls" / "a.jsonl", CALLS[:9])
+    write_calls(tmp_path / "calls" / "c.jsonl", CALLS[9:])
+    return tmp_path / "calls"
+
+
+@pytest.fixture
+def analyze(bundle, capsys):
+    def run(*args, model=bundle):
+        status = main(["analyze", "--model", str(model), "--engine", "onnx", *map(str, args)])
+        return status, capsys.readouterr().err
+
+    return run
+
+
+@pytest.fixture
+def labelled(monkeypatch):
+    """The ids given to the model. The run is interrupted as it is given one in `stop_at`."""
+
+    class Seen(list):
+        stop_at = ()
+
+    seen, real = Seen(), CallModel.analyze
+
+    def analyze(model, calls):
+        if any(call.id in seen.stop_at for call in calls):
+            seen.stop_at = ()
+            raise KeyboardInterrupt
+        seen.extend(call.id for call in calls)
+        return real(model, calls)
+
+    monkeypatch.setattr(CallModel, "analyze", analyze)
+    return seen
+
+
+def rows_of(path):
+    if path.suffix == ".parquet":
+        table = pytest.importorskip("pyarrow.parquet").read_table(path)
+        return table.to_pylist(maps_as_pydicts="strict")
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file) if ".csv" in path.name else map(json.loads, file))
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".csv.gz", ".parquet"])
+def test_a_resumed_run_gives_the_same_file_and_does_no_work_twice(
+    analyze, folder, labelled, tmp_path, suffix
+):
+    whole, output = tmp_path / f"whole{suffix}", folder / f"out{suffix}"
+    assert analyze(folder, "-o", whole) == (0, "")
+    assert [row["id"] for row in rows_of(whole)] == IDS
+    labelled.clear()
+    for id in ("call-5", "call-14"):
+        labelled.stop_at = [id]
+        assert analyze(folder, "-o", output)[0] == 130
+        assert not output.exists()
+        with (folder / f"out{suffix}.partial" / "rows").open("ab") as rows:
+            rows.write(b"half of a chunk")
+    status, err = analyze(folder, "-o", output)
+    assert (status, labelled) == (0, IDS)
+    assert "after 12 calls" in err
+    assert output.read_bytes() == whole.read_bytes()
+    assert sorted(path.name for path in folder.iterdir()) == ["a.jsonl", "c.jsonl", output.name]
+
+
+def test_a_killed_process_is_resumed_and_shows_its_progress(analyze, bundle, folder, tmp_path):
+    script = """
+import os, signal, sys, time
+from utterly import cli, inference
+from utterly.batch.journal import Journal
+inference._CHUNK = inference.Budget(10**6, 4)
+def append(*args, real=Journal.append):
+    real(*args)
+    sys.stdin.read()
+    os.kill(os.getpid(), signal.SIGKILL)
+Journal.append = append
+cli.main()
+"""
+    output = tmp_path / "out.jsonl"
+    words = ["analyze", folder, "--model", bundle, "--engine", "onnx", "-o", output]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *words],
+        stdin=subprocess.PIPE,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b"4 calls" not in shown:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert process.returncode == -9
+    assert b"%" in shown
+    assert analyze(folder, "-o", output) == (0, f"Resuming {output} after 4 calls.\n")
+    assert [row["id"] for row in rows_of(output)] == IDS
+
+
+def test_a_run_is_not_resumed_with_other_input_or_another_model(
+    analyze, folder, labelled, tmp_path
+):
+    output = tmp_path / "out.jsonl"
+    labelled.stop_at = ["call-14"]
+    analyze(folder, "-o", output)
+    other = random_call_bundle(tmp_path / "other", seed=1).path
+    assert "with another model" in analyze(folder, "-o", output, model=other)[1]
+    assert "with other calls" in analyze(folder, "-o", output, "--roles", "agent=customer")[1]
+    write_calls(folder / "b.jsonl", [replace(CALLS[0], id="new")])
+    assert "with other calls" in analyze(folder, "-o", output)[1]
+    assert analyze(folder, "-o", output, "--restart") == (0, "")
+    assert [row["id"] for row in rows_of(output)] == [*IDS[:9], "new", *IDS[9:]]
+
+
+def test_two_runs_do_not_share_an_output(analyze, folder, tmp_path):
+    with FileLock(tmp_path / "out.csv.partial" / "lock"):
+        assert "another run is writing" in analyze(folder, "-o", tmp_path / "out.csv")[1]
+
+
+def test_bad_records_are_reported_and_the_rest_go_on(analyze, folder, tmp_path):
+    (folder / "b.json").write_text('{"entries": [')
+    (folder / "d.jsonl.gz").write_bytes(gzip.compress(b"{}")[:-5])
+    status, err = analyze(folder, "-o", tmp_path / "out.jsonl")
+    assert status == 3
+    assert [row["id"] for row in rows_of(tmp_path / "out.jsonl")] == IDS
+    assert err.splitlines() == [
+        f"utterly: {folder}/b.json, line 1: the JSON is cut short",
+        f"utterly: {folder}/d.jsonl.gz: the gzip data is damaged or cut short",
+        "Good calls: 20. Skipped as bad: 2.",
+    ]
+
+
+def test_with_no_good_record_the_earlier_output_stays(analyze, tmp_path):
+    (tmp_path / "bad.json").write_text("{")
+    (tmp_path / "out.csv").write_text("earlier")
+    assert analyze(tmp_path / "bad.json", "-o", tmp_path / "out.csv")[0] == 1
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_file_in_an_input_folder_is_never_replaced(analyze, folder):
+    assert "is also an input" in analyze(folder, "-o", folder / "a.jsonl")[1]
+
+
+def test_every_format_holds_the_same_results(analyze, folder, tmp_path):
+    for name in ("out.jsonl", "out.csv", "out.parquet"):
+        analyze(folder, "-o", tmp_path / name)
+    analyze(folder, "-o", tmp_path / "said.csv", "--rows", "utterances")
+    results = rows_of(tmp_path / "out.jsonl")
+    others = (rows_of(tmp_path / name) for name in ("out.csv", "out.parquet"))
+    for result, row, nested in zip(results, *others, strict=True):
+        assert row["labels"] == "; ".join(result["labels"]) == "; ".join(nested["labels"])
+        scores = {label: float(row[f"score_{label}"]) for label in CALL_LABELS}
+        assert scores == pytest.approx(result["scores"], abs=1e-6)
+        assert nested["scores"] == result["scores"]
+        assert nested["utterances"][1]["scores"] == result["utterances"][1]["scores"]
+    assert [(r["call_id"], r["text"], r["labels"]) for r in rows_of(tmp_path / "said.csv")] == [
+        (own["id"], u["text"], "; ".join(u["labels"])) for own in results for u in own["utterances"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell", "speaker"),
+    [
+        ("=1+1", "'=1+1", "'=1+1"),
+        ("\t @SUM(A1)", "'  @SUM(A1)", "'@SUM(A1)"),
+        ("-2+3", "'-2+3", "'-2+3"),
+        ("a;=1\r\n\x1b[2Jb", "a;=1\n\\x1b[2Jb", "a;=1 \\x1b[2Jb"),
+    ],
+)
+def test_no_text_is_a_formula_in_a_spreadsheet(analyze, tmp_path, text, cell, speaker):
+    path = write_calls(tmp_path / "in.jsonl", [Call((Utterance(text, text, id=text),), text)])
+    analyze(path, "-o", tmp_path / "out.csv", "--rows", "utterances")
+    (row,) = rows_of(tmp_path / "out.csv")
+    assert [row[name] for name in ("call_id", "utterance_id", "text")] == [cell] * 3
+    assert row["speaker"] == speaker
+
+
+def test_against_a_server_a_refused_ticket_costs_no_other(bundle, folder, tmp_path, capsys):
+    tickets = random_ticket_bundle(tmp_path / "tickets")
+    repository = export_repository(
+        tmp_path / "repository", [bundle, tickets], engine="onnx", threads=1
+    )
+    (table := tmp_path / "tickets.csv").write_text("id,text,age\na,late,1\nb,late,old\nc,bill,3\n")
+    with running_server(repository) as server:
+        for name in ("out.csv", "out.parquet"):
+            output = tmp_path / name
+            assert main(["route", str(table), "--url", server.grpc, "-o", str(output)]) == 3
+            assert [row["id"] for row in rows_of(output)] == ["a", "c"]
+            assert "tickets.csv, line 3: " in capsys.readouterr().err
+        for name in ("calls.csv", "calls.html"):
+            assert (
+                main(["analyze", str(folder), "--url", server.grpc, "-o", str(tmp_path / name)])
+                == 0
+            )
+    assert [row["id"] for row in rows_of(tmp_path / "calls.csv")] == IDS
+    assert "A server does not say which words" in (tmp_path / "calls.html").read_text()

@@ -67,7 +67,7 @@ def export(
 
 
 def build_plans(repository: AnyPath, *, progress: Callable[[str], None] = note) -> None:
-    """Gives each TensorRT network of a repository a plan for this GPU, checked against its bundle."""
+    """Gives each TensorRT network of a repository a checked plan for this GPU."""
     found = [n for n in networks(Path(repository)) if n.deployment.backend == "tensorrt"]
     if not found:
         raise InputError(

@@ -16,7 +16,7 @@ class Longformer(BertLayers):
 
     def __init__(self, size: Size | None = None, window: int = 512) -> None:
         super().__init__(size)
-        self.receptive_field = window // 2
+        self.radius = window // 2
         config = LongformerConfig(
             **self._settings(),
             attention_window=window,
@@ -30,5 +30,5 @@ class Longformer(BertLayers):
         extents = Extents(stream.lengths, stream.offsets)
         for layer in self.library.encoder.layer:
             q, k, v = self._project(layer, x)
-            x = self._finish(layer, x, attend(q, k, v, extents, extents, self.receptive_field))
+            x = self._finish(layer, x, attend(q, k, v, extents, extents, self.radius))
         return x

@@ -14,7 +14,7 @@ Mix = Callable[[Any, str, str, str], str]  # of a layer's attention module, quer
 
 def longformer(graph: PeerGraph, encoder: Longformer) -> str:
     def mix(_: Any, q: str, k: str, v: str) -> str:
-        return attend(graph, q, k, v, encoder.size.heads, encoder.receptive_field)
+        return attend(graph, q, k, v, encoder.size.heads, encoder.radius)
 
     return layers(graph, encoder, embedded(graph, encoder, TOKENS, FIRST_POSITION), mix, "Gelu")
 

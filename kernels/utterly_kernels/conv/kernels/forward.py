@@ -58,8 +58,8 @@ def conv_kernel(
         sequence = find_sequence(offsets, sequences, row + rows)
         starts, ends = sequence_rows(offsets, sequences, sequence, tokens)
         sums = accumulate(
-            zero_sums(TILE), x, None, weight, descriptors, place, taps, (starts - rows, ends - rows),
-            X_WIDTH, CONV, TILE, PRECISION,
+            zero_sums(TILE), x, None, weight, descriptors, place, taps,
+            (starts - rows, ends - rows), X_WIDTH, CONV, TILE, PRECISION,
         )  # fmt: skip
 
     sums = activate(sums, bias, place, RELU, CONV, TILE)

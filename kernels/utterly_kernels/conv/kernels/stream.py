@@ -113,7 +113,9 @@ def convolve_stream(
         stream_kernel[(min(tiles, resident_programs(tile, x.dtype, chip)),)](
             *descriptors, bias.contiguous(), residual, stream.ids.contiguous(), stream.used, length,
             *skip_operands, out,
-            None if spans else tower_descriptor(out, shape.outputs, (tile.rows, tile.stored_columns)),
+            None if spans else tower_descriptor(
+                out, shape.outputs, (tile.rows, tile.stored_columns)
+            ),
             spans and plan_pooling(spans, length),
             X_WIDTH=x.shape[1],
             RESIDUAL_WIDTH=0 if residual is None else residual.shape[1],

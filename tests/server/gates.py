@@ -14,15 +14,22 @@ _GATED_MODEL = """
 
 class TritonPythonModel(TritonPythonModel):
     def execute(self, requests):
+        self.wait_at("closed")
+        return super().execute(requests)
+
+    def answer(self, items):
+        self.wait_at("inside")
+        return super().answer(items)
+
+    def wait_at(self, name):
         import os, pathlib, time
 
-        gate = pathlib.Path({gate!r}, "closed")
+        gate = pathlib.Path({gate!r}, name)
         if gate.exists():
             held = gate.with_name(f"held-{{os.getpid()}}")
             held.touch()
             while held.exists():
                 time.sleep(0.01)
-        return super().execute(requests)
 """
 
 
@@ -55,6 +62,20 @@ class Gates:
                 file.unlink()
         for answer in held:
             answer.result()
+
+    @contextmanager
+    def under_way(self, stock, model, request):
+        """Gives the answer to come of a request that has been admitted, and is held there."""
+        gate = self._folder / model
+        (gate / "inside").touch()
+        try:
+            answer = stock.send(model, **request)
+            wait_until(lambda: any(gate.glob("held-*")))
+            (gate / "inside").unlink()
+            yield answer
+        finally:
+            for file in gate.iterdir():
+                file.unlink()
 
     def together(self, server, stock, model, requests):
         """Queues requests, of which the first must be good. Gives their finished answers."""

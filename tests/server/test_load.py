@@ -46,30 +46,27 @@ def test_the_token_limit_is_exact(narrow):
 
 
 @pytest.mark.parametrize("model", ["calls", "calls_live"])
-def test_live_updates_pass_a_long_call(server, stock, call_model, model):
+def test_live_updates_pass_a_long_call(server, gates, stock, call_model, model):
     state = {"state": [""]} if model == "calls_live" else {}
     call = Call((MONOLOGUE,))
     runs = metric(server, "utterly_batch_tokens_count", model=model)
-    long_call = stock.send(model, **state, **tensors_of(call))
-    wait_until(lambda: metric(server, "utterly_batch_tokens_count", model=model) > runs)
-
-    for _ in range(3):
-        assert status_of(stock.send("calls_live", state=[""], **HELLO)) == "OK"
-    assert not long_call.done()
+    with gates.under_way(stock, model, state | tensors_of(call)) as long_call:
+        for _ in range(3):
+            assert status_of(stock.send("calls_live", state=[""], **HELLO)) == "OK"
+        assert not long_call.done()
 
     (own,) = call_model.analyze([call])
     assert result_of(long_call)["scores"] == pytest.approx(dict(own.scores), abs=1e-4)
+    # The network takes it in many runs, between which it takes the updates.
+    assert metric(server, "utterly_batch_tokens_count", model=model) - runs > 20
 
 
-def test_long_updates_never_take_every_instance(server, stock, client, call_model):
+def test_long_updates_never_take_every_instance(server, gates, stock, client, call_model):
     long_update = {"state": [""], **tensors_of(Call((MONOLOGUE,)))}
-    runs = metric(server, "utterly_batch_tokens_count", model="calls_live")
     refused = metric(server, "utterly_refusals_total", reason="busy")
-    first = stock.send("calls_live", **long_update)
-    wait_until(lambda: metric(server, "utterly_batch_tokens_count", model="calls_live") > runs)
-
-    assert status_of(stock.send("calls_live", **long_update)) == "UNAVAILABLE"
-    assert metric(server, "utterly_refusals_total", reason="busy") == refused + 1
+    with gates.under_way(stock, "calls_live", long_update) as first:
+        assert status_of(stock.send("calls_live", **long_update)) == "UNAVAILABLE"
+        assert metric(server, "utterly_refusals_total", reason="busy") == refused + 1
     live = client.live()  # our client waits for its turn
     live.update(id=0, speaker="customer", text=LONG_TEXT)
     assert status_of(first) == "OK"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import utterly
 from tests import servers
 from tests.bundles import EXAMPLE_CALLS, random_calls
 from tests.runtime.live.checks import assert_same_result
@@ -33,7 +34,7 @@ def mutual(files):
 def guarded(tmp_path_factory, call_bundle, files):
     repository = tmp_path_factory.mktemp("repository")
     servers.export_repository(repository, [call_bundle], engine="onnx", threads=1)
-    tls = servers.Tls(files.server, files.server_key, files.ca)
+    tls = utterly.ServerTls(files.server, files.server_key, files.ca)
     with servers.running_server(repository, tls=tls, token=TOKEN) as running:
         yield running.grpc
 

@@ -181,8 +181,16 @@ def read_splits(
     return records
 
 
+def as_labelled_call(call: CallLike) -> Call:
+    record = as_call(call)
+    labels: list[object] = [record.labels, *(said.labels for said in record.utterances)]
+    if any(isinstance(own, str) for own in labels):  # each letter would be taken for a label
+        raise InputError("labels are a list, even where there is one: put the label in a list")
+    return record
+
+
 def as_labelled_ticket(ticket: TicketLike) -> Ticket:
-    if not (record := as_ticket(ticket)).label:
+    if (record := as_ticket(ticket)).label in (None, ""):
         raise record.error("a ticket has no label: give it one, or remove it")
     return record
 

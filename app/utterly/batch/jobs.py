@@ -19,6 +19,7 @@ from utterly_readers.tickets.articles import read_articles
 from utterly_runtime.calls.evidence import Explained, explain
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.records import Call
+from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.records import Article, Ticket, TicketResult
 
@@ -40,6 +41,8 @@ def analyze_files(
 
     A bad call is reported and skipped. The same call of this function resumes an unfinished file.
     """
+    if not hasattr(model, "analyze"):
+        raise InputError("analyze_files takes a model for calls, or a client")
     paths = paths_in(files)
     reading = checked(reading, "calls", Split(paths))
     local = model if isinstance(model, CallModel) else None
@@ -74,6 +77,8 @@ def route_files(
     reading: ReadOptions | None = None,
 ) -> Tally:
     """As `analyze_files`, for tickets. `articles` is a table to use in place of the bundle's."""
+    if not hasattr(model, "route"):
+        raise InputError("route_files takes a model for tickets, or a client")
     paths = paths_in(files)
     reading = checked(reading, "tickets", Split(paths))
     local = model if isinstance(model, TicketModel) else None

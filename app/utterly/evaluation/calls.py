@@ -6,13 +6,13 @@ from typing import Any
 
 from utterly.batch.chunks import results_of
 from utterly.evaluation.inputs import Inputs
-from utterly.reading import read_splits
+from utterly.reading import as_labelled_call, read_splits
 from utterly.reports.evaluation import call_section, write_evaluation
 from utterly.terminal import note
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import LEVELS, Level
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.records import Call, as_call
+from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
 
 
@@ -35,7 +35,7 @@ class CallEvaluation:
 
 def evaluate_calls(model: CallModel, inputs: Inputs) -> CallEvaluation:
     reader = inputs.reading.call_reader(model.settings.roles.tokens)
-    (calls,) = read_splits(reader, as_call, inputs.data)
+    (calls,) = read_splits(reader, as_labelled_call, inputs.data)
     label_sets = (model.settings.call_labels, model.settings.utterance_labels)
     known = {level: own.names for level, own in zip(LEVELS, label_sets, strict=True) if own}
     results = results_of(model.analyze, calls)
@@ -57,6 +57,6 @@ def evaluate_calls(model: CallModel, inputs: Inputs) -> CallEvaluation:
 def _baseline(inputs: Inputs, calls: Sequence[Call], levels: Sequence[Level]) -> CallEvaluation:
     from utterly_models.baseline.calls import score_baseline
 
-    train, valid = inputs.baseline.read(inputs.reading.call_reader(), as_call)
+    train, valid = inputs.baseline.read(inputs.reading.call_reader(), as_labelled_call)
     scores = {level: score_baseline(level, train, valid, calls) for level in levels}
     return CallEvaluation(scores.get("calls"), scores.get("utterances"))

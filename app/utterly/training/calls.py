@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from utterly.reading import ReadOptions, Split, read_splits
+from utterly.reading import ReadOptions, Split, as_labelled_call, read_splits
 from utterly.training.call_export import export_call_model
 from utterly.training.card import Trained
 from utterly.training.options import CallTraining
@@ -13,7 +13,6 @@ from utterly_models.calls.training import TrainedCallModel, train_call_model
 from utterly_models.training.run import Run
 from utterly_models.training.sampling import hold_out
 from utterly_runtime.calls.architecture import PRESETS
-from utterly_runtime.calls.records import as_call
 from utterly_runtime.errors import InputError
 
 
@@ -21,7 +20,7 @@ def train(
     data: Split, held_out: Split, options: CallTraining, reading: ReadOptions, run: Run
 ) -> Trained | None:
     """Gives nothing in a process other than rank 0."""
-    calls, valid = read_splits(reading.call_reader(), as_call, data, held_out)
+    calls, valid = read_splits(reading.call_reader(), as_labelled_call, data, held_out)
     if not valid:
         if len(calls) < 2:
             raise InputError(f"{data.place} has one call, and none to hold out: add --valid")

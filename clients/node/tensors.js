@@ -1,4 +1,4 @@
-// Calls to tensors, and binary answers to plain objects. The contract is in docs/wire.md.
+// Calls to tensors, and binary answers to plain objects. The contract is in docs/clients.md.
 
 export const BINARY_OUTPUTS = ["summary", "call_scores", "utterance_scores", "utterance_chosen"];
 

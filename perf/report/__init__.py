@@ -1,1 +1,1 @@
-"""Writes docs/performance.md and its plots from the results. The prose is in `page.md`."""
+"""Writes perf/report.md and its plots from the results. The prose is in `page.md`."""

@@ -1,4 +1,4 @@
-"""Writes the performance page and its plots from the benchmarks' results."""
+"""Writes the benchmark report and its plots from the benchmarks' results."""
 
 import argparse
 from pathlib import Path
@@ -15,7 +15,7 @@ def main(arguments: list[str] | None = None) -> None:
     folder = parser.parse_args(arguments).results
     if not folder.is_dir():
         parser.error(f"there is no folder {folder}")
-    # The docs show the committed results. Any others get a page beside them.
+    # The committed report shows the committed results. Any others get a report beside them.
     committed = folder.resolve() == Path(__file__).resolve().parents[1] / "results"
     output, results = PAGE if committed else folder / PAGE.name, Results(folder)
     output.write_text(page(results), encoding="utf-8")

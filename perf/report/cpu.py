@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from perf.report.markdown import TIMES, error, figure, latencies, ratio, table
+from perf.report.markdown import MACS_A_TOKEN, TIMES, error, figure, latencies, ratio, table
 from perf.report.results import Finding, Results, Target, target
 
 _ENGINES = {"fp32": "onnx", "int8": "onnx-int8"}
@@ -42,8 +42,8 @@ def _against_eager(key: str, goal: float, calls: Any) -> Finding:
     return Finding(
         f"{ratio(row[key])} in {precision}, {loss}",
         row[key] >= goal,
-        f"Of {figure(row['p50_ms'])} ms, the products need {figure(floor)} at this CPU's best "
-        f"rate, and all but the network takes {figure(calls['host']['p50_ms'])}.",
+        f"Of {figure(row['p50_ms'])} ms, the multiply-accumulates need {figure(floor)} at this "
+        f"CPU's best rate, and all but the network takes {figure(calls['host']['p50_ms'])}.",
     )
 
 
@@ -105,12 +105,12 @@ def _calls(calls: Any) -> str:
         )
         for precision, row in calls["ceilings"].items()
     ]
-    floors_head = ("Graph", "Million products a token", "Billion a second, at best", "Floor ms")
+    floors_head = ("Graph", MACS_A_TOKEN, "Billion a second, at best", "Floor ms")
     return "\n\n".join(
         [
             table((*head, "Largest score error"), rows),
             f"`auto` takes {calls['auto']} on this CPU. The floors come from large matrix "
-            "products (fp32) and convs (int8) in the same run:",
+            "multiplications (fp32) and convs (int8) in the same run:",
             table(floors_head, floors),
         ]
     )

@@ -66,7 +66,7 @@ def _fastest(case: Any, *prefixes: str) -> float:
 def _beside_floor(case: Any) -> str:
     ours = _fastest(case, "triton")
     return (
-        f"At the rate of this GPU's best matrix product, the convs need "
+        f"At the rate of this GPU's best matrix multiplication, the convs need "
         f"{figure(case['floor_ms'])} of our {figure(ours)} ms."
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 NONE = "\N{EN DASH}"
 TIMES = "\N{MULTIPLICATION SIGN}"
+MACS_A_TOKEN = "Million multiply-accumulates a token"
 
 _FEWEST_FOR_P99 = 20
 

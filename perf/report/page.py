@@ -9,7 +9,7 @@ from perf.report.markdown import table
 from perf.report.plots import plots
 from perf.report.results import Results, Target
 
-PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[1] / "report.md"
 
 _GPU_RESULTS = ("peers_gpu", "latency_gpu", "gpu_kernels", "gpu_inference", "gpu_training")
 

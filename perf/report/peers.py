@@ -20,7 +20,7 @@ from perf.against_peers.grid import (
     paths,
     workloads,
 )
-from perf.report.markdown import NONE, TIMES, error, figure, latencies, ratio, table
+from perf.report.markdown import MACS_A_TOKEN, NONE, TIMES, error, figure, latencies, ratio, table
 from perf.report.results import Finding, Results, Target
 
 DEVICES = ("CPU", "GPU")
@@ -79,9 +79,9 @@ def targets(results: Results, device: str) -> Iterator[Target]:
             return None
         counts, ours = served if contest is inference else direct
         work = _lead(counts, over, pick)
-        bound = (
-            f"{whose} linear layers have {ratio(work)} the products of {ours}." if work else NONE
-        )
+        bound = NONE
+        if work:
+            bound = f"{whose} linear layers have {ratio(work)} the multiply-accumulates of {ours}."
         return Finding(ratio(lead), lead >= goal, bound)
 
     four = "against the average of the paper's four"
@@ -141,7 +141,7 @@ def _sizes(rows: Rows) -> str:
     contest = Contest.of(rows, "inference")
     parameters, macs = contest.best("parameters"), contest.best("macs_per_token")
     return table(
-        ("Model", "Million parameters", "Million products a token"),
+        ("Model", "Million parameters", MACS_A_TOKEN),
         [(m, figure(count / 1e6), figure(macs[m] / 1e6)) for m, count in parameters.items()],
     )
 
@@ -185,8 +185,8 @@ def _summary(rows: Rows) -> str:
 
     def cells(best: Mapping[str, float], show: Callable[[float], str]) -> list[str]:
         lead = partial(_lead, best)
-        is_rank_zero = (lead(PAPERS_FOUR, fmean), lead(FIVE, min), lead([MINILM], min))
-        return [NONE if value is None else show(value) for value in is_rank_zero]
+        leads = (lead(PAPERS_FOUR, fmean), lead(FIVE, min), lead([MINILM], min))
+        return [NONE if value is None else show(value) for value in leads]
 
     head = (
         "Our lead on 8 calls",

@@ -13,7 +13,7 @@ from perf.report.plots import plots
 from perf.report.results import Results
 from tests.perf.results import timed, write
 
-COMMITTED = Results(PAGE.parents[1] / "perf" / "results")
+COMMITTED = Results(PAGE.parent / "results")
 STALE = "run `python -m perf.report`"
 
 
@@ -84,6 +84,16 @@ def test_the_plots_are_in_step_with_the_results():
             assert image.info["Comment"] == plot.digest, STALE
 
 
+@pytest.mark.parametrize("name", ["README.md", "docs/performance.md"])
+def test_the_manuals_ratios_are_the_reports(name):
+    def ratios(file):
+        return set(re.findall(r"[\d.]+\N{MULTIPLICATION SIGN}", file.read_text(encoding="utf-8")))
+
+    quoted = ratios(PAGE.parents[1] / name)
+    assert quoted
+    assert quoted <= ratios(PAGE), f"copy today's figures from perf/report.md to {name}"
+
+
 def test_with_no_results_nothing_is_met(tmp_path):
     found = [*verdicts(tmp_path, "the CPU").values(), *verdicts(tmp_path, "a GPU").values()]
     assert len(found) > 20
@@ -143,7 +153,7 @@ def test_other_results_get_a_page_beside_them_with_every_plot_it_shows(tmp_path)
     write(tmp_path, "peers_gpu", peers(), gpu="NVIDIA H200")
     write_gpu_results(tmp_path, "NVIDIA H200")
     main([str(tmp_path)])
-    shown = re.findall(r"!\[.*\]\((.*)\)", (tmp_path / "performance.md").read_text("utf-8"))
+    shown = re.findall(r"!\[.*\]\((.*)\)", (tmp_path / "report.md").read_text("utf-8"))
     assert shown == [f"plots/{n}.png" for n in ("peers_gpu", "peers_gpu_growth", "gpu_kernels")]
     assert all((tmp_path / file).stat().st_size > 5_000 for file in shown)
 

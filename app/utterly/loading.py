@@ -7,7 +7,7 @@ from utterly.options import check_choice
 from utterly.starters import starter
 from utterly_runtime.bundle import Bundle, Kind
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.engines.names import may_run_on_torch, onnx_precision
+from utterly_runtime.engines.names import is_onnx_runtime, onnx_precision
 from utterly_runtime.errors import BundleError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.tickets.model import TicketModel
@@ -40,8 +40,8 @@ def load(path: AnyPath | None = None, engine: str = "auto", *, kind: Kind | None
     if kind and bundle.kind != kind:
         raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
     described = kind_of(bundle)
-    if may_run_on_torch(engine):
-        from utterly_models.engines import open_model
+    if is_onnx_runtime(engine):
+        return described.model(described.onnx_engine(onnx_precision(engine)))
+    from utterly_models.engines import open_model
 
-        return open_model(described, engine)
-    return described.model(described.onnx_engine(onnx_precision(engine)))
+    return open_model(described, engine)

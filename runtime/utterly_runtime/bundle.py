@@ -13,7 +13,7 @@ import msgspec
 
 from utterly_runtime.errors import BundleError
 
-FORMAT_VERSION = 2  # the latest
+FORMAT_VERSION = 2  # what is written; format 1 differs only in never having BAG_OF_WORDS
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 ONNX_FP32 = "model.onnx"
@@ -67,7 +67,10 @@ class Bundle:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the settings and every model file, the same wherever the bundle lies."""
+        """A hash of the config, and so of every model file: the same wherever the bundle lies.
+
+        Exported repositories and live states hold it, so a stored bundle's must never change.
+        """
         return _sha256(msgspec.json.encode(self._config, order="sorted"))
 
     def __contains__(self, name: str) -> bool:
@@ -113,9 +116,7 @@ def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, b
     target.parent.mkdir(parents=True, exist_ok=True)
     # The card is for people, who may edit it.
     checksums = {name: _sha256(data) for name, data in files.items() if name != MODEL_CARD}
-    # The earliest format that holds it: a reader of format 1 would leave the votes out.
-    version = 2 if BAG_OF_WORDS in files else 1
-    config = _Config(version, kind, msgspec.to_builtins(settings), checksums)
+    config = _Config(FORMAT_VERSION, kind, msgspec.to_builtins(settings), checksums)
     config_json = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
         staged, earlier = Path(scratch, "new"), Path(scratch, "earlier")

@@ -18,12 +18,11 @@ def check_engine(name: str) -> None:
         raise InputError(f"there is no engine {name!r}: choose from {', '.join(ENGINES)}")
 
 
-def may_run_on_torch(name: str) -> bool:
-    """Importing torch takes seconds, and asking for the GPU's driver takes none."""
-    return name in ON_TORCH or (name == "auto" and has_cuda_driver())
+def is_onnx_runtime(name: str) -> bool:
+    """As far as can be told without importing torch, which takes seconds."""
+    return name in _ONNX_PRECISIONS or (name == "auto" and not has_cuda_driver())
 
 
 def onnx_precision(name: str) -> CpuPrecision | None:
     """None leaves it to the bundle."""
-    check_engine(name)
     return _ONNX_PRECISIONS.get(name)

@@ -66,12 +66,12 @@ def main() -> None:
     alone = partial(replace(rivals["onnx-int8"], engine=timed).analyze, calls)
     host = quantiles([1e3 * timed.seconds_outside(alone) for _ in range(args.rounds)])
     print(f"{'all but the network':32}{host['p50_ms']:8.1f} ms")
-    # What each graph's products would take at this CPU's best rate.
+    # What each graph's multiply-accumulates would take at this CPU's best rate.
     floors = ceilings()
     for precision, row in floors.items():
         row["macs_per_token"] = macs_per_token(PRESETS[args.preset], precision)
         row["floor_ms"] = 1e3 * sum(tokens) * row["macs_per_token"] / row["macs_per_s"]
-        print(f"{f'the products in {precision}, at best':32}{row['floor_ms']:8.1f} ms")
+        print(f"{f'the arithmetic in {precision}, at best':32}{row['floor_ms']:8.1f} ms")
     result = {"tokens": tokens, "auto": auto, "paths": figures, "host": host, "ceilings": floors}
     print(write_result(args.name or f"cpu_calls_{args.preset}", result))
 

@@ -1,4 +1,4 @@
-"""How fast this CPU multiplies on ONNX Runtime, and how many products a token needs."""
+"""How fast this CPU multiplies on ONNX Runtime, and how many multiply-accumulates a token needs."""
 
 from collections.abc import Callable
 from functools import partial

@@ -92,7 +92,7 @@ def paths(model: str, mode: Mode, gpu: bool, bf16: bool) -> list[Path]:
     if mode == "training":
         return [Path(kind, trained) for kind in kinds]
     on_onnx = [Path("onnx-static", "int8"), Path("onnx-dynamic", "int8"), Path("onnx", "fp32")]
-    # Eager fp32 has the fp32 graph's products, with less fused. Only MiniLM's is cheap to try.
+    # Eager fp32 has the fp32 graph's work, with less fused. Only MiniLM's is cheap to try.
     precisions = [*["bf16"] * bf16, "int8", *["fp32"] * (model == MINILM)]
     return on_onnx + [Path(kind, precision) for precision in precisions for kind in kinds]
 

@@ -29,7 +29,7 @@ def new_peer(name: str, bench: Bench, lengths: Sequence[int] = PROBE) -> PeerNet
 
 
 def counts(network: PeerNetwork) -> dict[str, float]:
-    """The products are the linear layers' alone. Attention comes on top."""
+    """The multiply-accumulates are the linear layers' alone. Attention comes on top."""
     used = (
         layer
         for name, layer in network.encoder.named_modules()

@@ -3,6 +3,8 @@
 Each tensor argument gets a number in the top bits of its address. Those bits survive all pointer
 arithmetic, so an access that lands in a neighbouring argument is caught too. A TMA descriptor goes
 through the same loads and stores. This uses the interpreter's private API.
+
+The sanitizer of triton-viz 3.0 does not import with triton 3.9, nor trace our kernels with 3.6.
 """
 
 import numpy as np

@@ -1,4 +1,7 @@
-"""The fp16 graphs with plugin nodes. Each node also has a body, as an ONNX local function."""
+"""The fp16 graphs with plugin nodes. Each node also has a body, as an ONNX local function.
+
+TensorRT silently takes the body when it misses a plugin, so the builder counts the plugin layers.
+"""
 
 import json
 from dataclasses import asdict

@@ -24,7 +24,8 @@ class Recipe:
     token_dropout: float = 0.1
     speaker_dropout: float = 0.05  # the share of calls whose speakers are all given as unknown
     prefixes: float = 0.1  # the share of calls that are cut short, as a live call is
-    excerpt_tokens: int | None = 256  # about what a step reads of a long call; None: all of it
+    # About what a step reads of a long call. Read whole, as with None, it would be learnt by heart.
+    excerpt_tokens: int | None = 256
     utterance_weight: float = 1.0  # of that level's loss, against the calls' 1
     rare_label_power: float = 0.25  # a label's positives weigh (negatives / positives) ** this
     bag_of_words: bool = False  # for the call's labels, by each token, beside the network

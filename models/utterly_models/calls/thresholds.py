@@ -16,7 +16,8 @@ def label_set(
 ) -> LabelSet:
     """A level's labels as a bundle holds them.
 
-    `calibrated` scores count as half of the truth, which steadies a label with few positives.
+    With `calibrated`, each 0 or 1 target is averaged with the model's own probability, which
+    steadies the threshold of a label with few positives.
     """
     if calibrated:
         seen = np.nansum(targets, axis=0) > 0

@@ -1,7 +1,12 @@
 """Bag-of-words logits for a call's labels, which are added to the network's.
 
 A maximum tells whether something was said, but not how often, and a long call's topic is a matter
-of how often. So each token adds to each label's logit, as in a linear model on counts.
+of how often. So each token adds to each label's logit, as in a linear model on counts:
+
+    call logits = head(max-pooled features) + sum of the tokens' rows / (tokens + usual_tokens)
+
+`usual_tokens` is the median length of the labelled training calls. The sum is taken on the host,
+so it is the same on every engine, and exact in windows and live.
 """
 
 from collections.abc import Sequence

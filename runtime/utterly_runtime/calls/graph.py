@@ -27,7 +27,7 @@ PIECE = 16
 
 
 def takes_winograd_convs(architecture: Architecture) -> bool:
-    """Whether the fp32 graph trades direct convs for ones with a fifth of the products."""
+    """Whether the fp32 graph takes Winograd convs, with a fifth of the multiply-accumulates."""
     # With fewer filters, a chat gains nothing. With more, the transformed weights take gigabytes.
     return 192 <= max(architecture.filters) <= 512
 

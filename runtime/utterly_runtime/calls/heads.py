@@ -18,7 +18,7 @@ from utterly_runtime.calls.packing import CallOutput, Packed
 from utterly_runtime.calls.scores import Columns, Predictions
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 
-# For more products than its cube, OpenBLAS wakes threads, which then spin on the engine's cores.
+# Past its cube in multiply-accumulates, OpenBLAS wakes threads that spin on the engine's cores.
 _BLOCK = 64
 _LARGEST_EXPONENT = np.float32(80)  # exp(89) overflows float32
 _ONE = np.float32(1)

@@ -9,7 +9,7 @@ _CPU_INFO = Path("/proc/cpuinfo")
 
 
 def is_x86_without_vnni() -> bool:
-    """There, int8 products are less than twice as fast as fp32 ones. Only Linux tells."""
+    """There, int8 is less than twice as fast as fp32. Only Linux tells."""
     flags = set(_CPU_INFO.read_text().split() if _CPU_INFO.exists() else ())
     return "sse2" in flags and flags.isdisjoint({"avx_vnni", "avx512_vnni"})
 

@@ -1,4 +1,8 @@
-"""The trials of a call network: each kernel, then each whole path as the engine replays it."""
+"""The trials of a call network: each kernel, then each whole path as the engine replays it.
+
+A conv runs only with a tile that was checked. cuDNN picks its own algorithm for each bucket, and is
+checked only at the sizes that are tried.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -21,7 +21,7 @@ from utterly_models.gpu.trials import Trial, attempt, largest_error
 from utterly_runtime.calls.packing import pack
 from utterly_runtime.engines.interface import BatchLimits
 
-# Each tile costs a compilation, so only a conv with this share of the products has rivals.
+# Each tile costs a compilation, so only a conv with this share of the work has rivals.
 # One that pools has none, as it takes several times as long to compile.
 _SHARE_FOR_RIVALS = 0.15
 

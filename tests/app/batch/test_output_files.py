@@ -104,9 +104,10 @@ def test_a_resumed_run_gives_the_same_file_and_does_no_work_twice(
 def test_a_killed_process_is_resumed_and_shows_its_progress(analyze, bundle, folder, tmp_path):
     script = """
 import os, signal, sys, time
-from utterly import cli, inference
+from utterly import cli
+from utterly.batch import chunks
 from utterly.batch.journal import Journal
-inference._CHUNK = inference.Budget(10**6, 4)
+chunks._CHUNK = chunks.BatchLimits(10**6, 4)
 def append(*args, real=Journal.append):
     real(*args)
     sys.stdin.read()

@@ -17,7 +17,7 @@ from tests.labelled_calls import (
     write_calls,
 )
 from utterly.cli import main
-from utterly_runtime.bundle import CONFIG, MODEL_CARD, Bundle
+from utterly_runtime.bundle import MODEL_CARD, Bundle
 
 
 def train(data, output, *flags):
@@ -61,14 +61,13 @@ def test_the_card_has_the_command_and_the_credit_but_no_path(trained):
     assert "| utterances | 90 |" in card
 
 
-def test_bag_of_words_can_be_left_out_and_the_bundle_is_then_of_format_1(trained, data, tmp_path):
+def test_the_bag_of_words_logits_can_be_left_out(trained, data, tmp_path):
     flags = ["--max-steps", 1, "--no-votes", "--pretrained", small_roberta(tmp_path, width=128)]
     plain = tmp_path / "plain"
     assert train(data, plain, *flags) == 0
     assert f"--no-votes --pretrained {tmp_path.name}\n" in (plain / MODEL_CARD).read_text()
-    for path, has_bag_of_words, version in ((trained, True, 2), (plain, False, 1)):
+    for path, has_bag_of_words in ((trained, True), (plain, False)):
         assert (utterly.load(path, "onnx").heads.bag_of_words.labels > 0) == has_bag_of_words
-        assert json.loads((path / CONFIG).read_text())["format_version"] == version
 
 
 def test_a_killed_run_resumes_and_gives_the_very_same_bundle(data, tmp_path, capsys):

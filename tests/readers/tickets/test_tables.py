@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from tests.readers.test_call_tables import parquet, workbook
+from tests.readers.tables import parquet, workbook
 from utterly_readers.tickets.articles import read_articles
 from utterly_readers.tickets.columns import Columns
 from utterly_readers.tickets.reader import read_tickets

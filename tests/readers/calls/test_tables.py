@@ -1,48 +1,12 @@
-import csv
 import datetime
 import gzip
-import io
 import json
-import re
-import zipfile
 
-import openpyxl
 import pytest
-from openpyxl.worksheet.formula import ArrayFormula
 
+from tests.readers.tables import CALLS, CLEAN, ROWS, parquet, workbook
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
-
-CLEAN = 'call_id,speaker,text,start\na,agent,"Hello,\nthere",1.5\na,customer,42,63\nb,customer,,2\n'
-ROWS = list(csv.reader(io.StringIO(CLEAN)))
-CALLS = [
-    Call(
-        (
-            Utterance("agent", "Hello,\nthere", start_ms=1_500),
-            Utterance("customer", "42", start_ms=63_000),
-        ),
-        "a",
-    ),
-    Call((Utterance("customer", "", start_ms=2_000),), "b"),
-]
-
-
-def workbook(**sheets):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(content)
-    return content.getvalue()
-
-
-def parquet(rows):
-    pyarrow = pytest.importorskip("pyarrow")
-    content = io.BytesIO()
-    pytest.importorskip("pyarrow.parquet").write_table(pyarrow.Table.from_pylist(rows), content)
-    return content.getvalue()
-
 
 OBJECTS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 TYPED = [["a", "agent", "Hello,\nthere", 1.5], [], ["a", "customer", 42, datetime.time(0, 1, 3)]]
@@ -76,52 +40,6 @@ def test_what_is_passed_over_is_said(calls_in, notes):
     calls_in(SAME["xlsx"]())
     assert "only the sheet 'Calls' is read" in notes[0]
     assert "row 2: taken as the header" in notes[1]
-
-
-def test_a_sheet_can_be_named(calls_in):
-    content = workbook(March=ROWS, April=[ROWS[0], ROWS[3]])
-    assert calls_in(content, sheet="april") == CALLS[1:]
-    assert "there is no sheet 'May'" in calls_in(content, sheet="May")[0]
-
-
-def with_values(content, *values):
-    """As a spreadsheet saves it: each formula with its value, a text or a number."""
-    values, result = iter(values), io.BytesIO()
-
-    def cell(found):
-        kind = "str" if isinstance(value := next(values), str) else "n"
-        return f'<c r="{found[1]}" t="{kind}">{found[2]}<v>{value}</v></c>'
-
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w") as new:
-        for name in old.namelist():
-            formula = r'<c r="(\w+)">(<f>[^<]*</f>)<v ?(?:/|></v)></c>'
-            new.writestr(name, re.sub(formula, cell, old.read(name).decode()))
-    return result.getvalue()
-
-
-def test_a_formula_is_read_as_its_saved_value(calls_in, notes):
-    rows = [*ROWS[:2], [], ["a", "=LOWER(Z1)", "=6*7", 63], [], ["b", "customer", '=""', 2]]
-    assert calls_in(with_values(workbook(Calls=rows), "customer", 42, "")) == CALLS
-    assert not notes
-
-
-@pytest.mark.parametrize("formula", ["=A1", ArrayFormula("C5", "=A1:A2")])
-def test_a_formula_with_no_value_is_no_empty_text(calls_in, formula):
-    error, *calls = calls_in(workbook(Calls=[*ROWS, ["c", "agent", formula]]))
-    assert "row 5: 'text' has a formula with no saved value" in error
-    assert calls == CALLS
-
-
-def test_a_formula_with_no_value_in_another_column_gets_a_note(calls_in, notes):
-    rows = [[*ROWS[0], "length"], *([*row, "=LEN(C2)"] for row in [*ROWS[1:], [None] * 4])]
-    assert calls_in(workbook(Calls=rows)) == CALLS
-    (note,) = notes
-    assert "row 2: 'length' is read as empty where it has a formula" in note
-
-
-def test_a_formula_with_no_value_names_no_column(calls_in):
-    (error,) = calls_in(workbook(Calls=[[*ROWS[0][:3], "=A9"], *ROWS[1:]]))
-    assert "row 1: the header has a formula with no saved value" in error
 
 
 def test_parquet_may_hold_whole_calls(calls_in):
@@ -181,22 +99,6 @@ def test_a_label_that_never_changes_in_a_call_is_the_calls(calls_in, notes):
     assert "so it labels calls" in notes[0]
     (call,) = calls_in(content, columns={"label": "label"})
     assert (call.labels, call.utterances[1].labels) == (None, ("b",))
-
-
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        (b"x,agent,Late, again", "4 cells under a header of 3"),
-        (b'x,agent,"Late', "a quote is not closed"),
-        (b"Total,,2", "a row of totals"),
-        (b",agent,Late", "'call_id' is empty"),
-        (b"x,agent,caf\xe9", "not UTF-8"),
-    ],
-)
-def test_a_bad_row_costs_no_other(calls_in, row, cause):
-    error, *calls = calls_in(b'call_id,speaker,text\na,agent,1\n%s\nb,agent,2\nc,agent,"3"\n' % row)
-    assert f"line 3: {cause}" in error
-    assert [call.id for call in calls] == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(

@@ -100,3 +100,8 @@ def test_a_bad_item_of_a_list_costs_no_other(calls_in):
     first, message, last = calls_in(b"[%s, null, %s]" % (LINE, LINE))
     assert (first, last) == (CALL, CALL)
     assert "item 2: each record must be a JSON object" in message
+
+
+def test_an_escaped_pair_of_surrogates_is_one_character(turns_in):
+    content = json.dumps({"utterances": [{"speaker": "agent", "text": "\U0001f600 \\ud800"}]})
+    assert turns_in(content) == [("agent", "\U0001f600 \\ud800", None)]

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from tests.readers.test_call_tables import CALLS, CLEAN, ROWS, workbook
+from tests.readers.tables import CALLS, CLEAN, ROWS, workbook
 from utterly.cli import main
 from utterly_readers.containers.recognition import may_have_sheets
 from utterly_readers.files import STDIN

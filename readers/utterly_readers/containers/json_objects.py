@@ -5,9 +5,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
-
-import msgspec
 
 from utterly_readers.containers.table import Row
 from utterly_readers.files import NOT_UTF8, Source, format_suffix, is_utf8, place
@@ -15,14 +12,10 @@ from utterly_readers.limits import LARGEST_RECORD
 from utterly_runtime.errors import InputError
 
 _SPACE = re.compile(r"\s*")
-_TOO_DEEP = "the JSON is nested too deeply"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LINES_TO_TELL_BY = 3
-
-
-class _NotJsonError(Exception):
-    def __init__(self, cause: str, line: int = 1) -> None:
-        super().__init__(cause)
-        self.line = line
+# The standard library's, as msgspec takes neither NaN nor one value after another.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 
 
 def json_objects(source: Source, *, one_a_line: bool = False) -> Iterator[Row | InputError]:
@@ -63,57 +56,48 @@ def _whole(lines: Iterable[str], source: Source) -> str:
 
 
 def _objects(text: str, source: Source, first_line: int) -> Iterator[Row | InputError]:
-    try:
-        for line, value in _values(text):
-            where = place(source.path, first_line + line - 1)
-            # A list of something else altogether gets one message, not one an item.
-            listed = isinstance(value, list) and (not value or dict in map(type, value))
-            for number, item in enumerate(value if listed else [value], 1):
-                own = f"{where}, item {number}" if listed else where
-                if isinstance(item, dict):
-                    yield Row(own, item)
-                else:
-                    yield InputError(f"{own}: each record must be a JSON object")
-    except _NotJsonError as error:
-        yield source.error(str(error), first_line + error.line - 1)
-
-
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each value with its line."""
-    try:
-        value = msgspec.json.decode(text)
-    except RecursionError:
-        raise _NotJsonError(_TOO_DEEP) from None
-    except (msgspec.DecodeError, UnicodeEncodeError):
-        yield from _values_as_python_writes_them(text)
-    else:
-        yield 1, value
-
-
-def _values_as_python_writes_them(text: str) -> Iterator[tuple[int, Any]]:
-    """Slower, but it takes NaN and several values, and names the line of a fault."""
     if not is_utf8(text):
-        lines = enumerate(text.split("\n"), 1)
-        raise _NotJsonError(NOT_UTF8, next(number for number, line in lines if not is_utf8(line)))
-    decoder, start, end, line = json.JSONDecoder(strict=False), 0, 0, 1
+        lines = enumerate(text.split("\n"), first_line)
+        yield source.error(NOT_UTF8, next(number for number, line in lines if not is_utf8(line)))
+        return
+    start, end, line = 0, 0, first_line
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line += text.count("\n", start, space.end())
         start = space.end()
         try:
-            value, end = decoder.raw_decode(text, start)
-            value = msgspec.json.decode(msgspec.json.encode(value))  # NaN becomes null
-        except json.JSONDecodeError as error:
-            if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
-                raise _NotJsonError("the JSON is cut short", line) from None
-            cause = f"not valid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
-            raise _NotJsonError(cause, error.lineno) from None
-        except RecursionError:
-            raise _NotJsonError(_TOO_DEEP, line) from None
-        except UnicodeEncodeError:
-            raise _NotJsonError("a text has half of a surrogate pair", line) from None
-        except (ValueError, OverflowError):
-            raise _NotJsonError("a number is too long", line) from None
-        yield line, value
+            value, end = _DECODER.raw_decode(text, start)
+            if _SURROGATE.search(text, start, end):
+                json.dumps(value, ensure_ascii=False).encode()  # fails unless each has its pair
+        except (ValueError, RecursionError) as error:
+            yield source.error(*_fault(error, line, first_line))
+            return
+        yield from _items(value, place(source.path, line))
+
+
+def _items(value: object, where: str) -> Iterator[Row | InputError]:
+    items: Iterable[tuple[str, object]] = [(where, value)]
+    # A list of something else altogether gets one message, not one an item.
+    if isinstance(value, list) and (not value or dict in map(type, value)):
+        items = ((f"{where}, item {number}", item) for number, item in enumerate(value, 1))
+    for own, item in items:
+        if isinstance(item, dict):
+            yield Row(own, item)
+        else:
+            yield InputError(f"{own}: each record must be a JSON object")
+
+
+def _fault(error: Exception, value_line: int, first_line: int) -> tuple[str, int]:
+    """The cause, and the line to name."""
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply", value_line
+    if isinstance(error, UnicodeEncodeError):
+        return "a text has half of a surrogate pair", value_line
+    if not isinstance(error, json.JSONDecodeError):
+        return "a number is too long", value_line
+    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        return "the JSON is cut short", value_line
+    cause = f"not valid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
+    return cause, first_line + error.lineno - 1
 
 
 def unwrapped(row: Row, keys: Iterable[str]) -> Iterator[Row | InputError]:

@@ -1,9 +1,9 @@
 """CSV and its kin as people save them: any usual delimiter, titles above, empty rows between."""
 
 import csv
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ def delimited_rows(
     _, above, delimiter = _find_header(head, known)
     if any(line.strip(f"{delimiter}\r\n ") for line in head[:above]):
         notes.say(TITLES_PASSED_OVER, place(source.path, above + 1))
-    records = _records(_Lines(chain(head[above:], lines), above, source), delimiter, source)
+    records = _records(chain(head[above:], lines), above + 1, delimiter, source)
     yield from rows_under_header(records, delimiter)
 
 
@@ -66,64 +66,46 @@ def _find_header(lines: Sequence[str], known: Collection[str]) -> _Header:
     return max(candidates, key=lambda found: found[0], default=((), _Header(0, 0, ",")))[1]
 
 
-class _Lines(Iterator[str]):
-    """Keeps the lines of the current row, so that an open quote need not cost the rows after it."""
+def _records(
+    lines: Iterator[str], first: int, delimiter: str, source: Source
+) -> Iterator[tuple[str, list[str]] | InputError]:
+    """`csv` drops the lines that an open quote takes in. They are given back, but only once."""
+    row: list[str] = []  # the lines of the row that starts at line `first`
+    given_back: list[str] = []
+    size = 0  # of the row
 
-    def __init__(self, lines: Iterator[str], above: int, source: Source) -> None:
-        self.first = above + 1  # the row's line
-        self.row: list[str] = []
-        self._size = 0
-        self._lines = lines
-        self._source = source
-        self._again: deque[str] = deque()
-        self._seen_twice = 0  # up to this line
-
-    def __next__(self) -> str:
-        line = self._again.popleft() if self._again else next(self._lines)
-        self.row.append(line)
-        self._size += len(line)
-        if self._size > _LONGEST_ROW:
-            limit = f"a row is over the limit of {_LONGEST_ROW:,} characters"
-            raise self._source.error(limit, self.first)
+    def next_line() -> str:
+        nonlocal size
+        row.append(line := given_back.pop() if given_back else next(lines))
+        if (size := size + len(line)) > _LONGEST_ROW:
+            raise source.error(f"a row is over the limit of {_LONGEST_ROW:,} characters", first)
         return line
 
-    def end_row(self) -> None:
-        self.first += len(self.row)
-        self.row, self._size = [], 0
-
-    def keep_one_line(self) -> None:
-        """No line is read a third time, which keeps the work linear."""
-        if self.first > self._seen_twice:
-            self._seen_twice = self.first + len(self.row) - 2
-            self._again.extendleft(reversed(self.row[1:]))
-            del self.row[1:]
-
-
-def _records(
-    lines: _Lines, delimiter: str, source: Source
-) -> Iterator[tuple[str, list[str]] | InputError]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = parse(iter(next_line, None))
     while True:
-        lines.end_row()
+        first += len(row)
+        row, size, is_new = [], 0, len(given_back) <= 1
         try:
             cells = [cell.strip() for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
-            lines.keep_one_line()
-            yield source.error(_quote_fault(error, lines), lines.first)
+            while is_new and len(row) > 1:
+                given_back.append(row.pop())
+            reader = parse(iter(next_line, None))  # the last one may have met the file's end
+            yield source.error(_quote_fault(error, first, first + len(row) - 1), first)
             continue
-        if not all(map(is_utf8, lines.row)):
-            yield source.error(NOT_UTF8, lines.first)
+        if not all(map(is_utf8, row)):
+            yield source.error(NOT_UTF8, first)
         elif any(cells):
-            yield place(source.path, lines.first), cells
+            yield place(source.path, first), cells
 
 
-def _quote_fault(error: csv.Error, lines: _Lines) -> str:
+def _quote_fault(error: csv.Error, first: int, last: int) -> str:
     long = f"a cell is over the limit of {LONGEST_CELL:,} characters, or "
-    last = lines.first + len(lines.row) - 1
     return (
         f"{long if 'limit' in str(error) else ''}a quote is not closed at its cell's end"
-        f"{f', and takes in the lines up to {last}' if last > lines.first else ''}: "
+        f"{f', and takes in the lines up to {last}' if last > first else ''}: "
         "write a quote inside a cell twice"
     )

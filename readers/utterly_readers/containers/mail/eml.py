@@ -5,7 +5,6 @@ import re
 from codecs import BOM_UTF8
 from email import message_from_bytes, policy
 from email.message import EmailMessage
-from encodings.aliases import aliases
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,8 +16,9 @@ _LONGEST_HEADER = 10_000  # characters; parsing one takes quadratic time
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv):", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:nbsp|amp|lt|gt|quot|apos|#\d{1,6}|#x[\da-fA-F]{1,5});")
 
-# Mailers' names for charsets that Python knows by others. Headers are decoded through these too.
-aliases.update(windows_874="cp874", windows_31j="cp932", iso_8859_8_i="iso8859_8")
+# Mailers' names for charsets that Python knows by others.
+_CODECS = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso8859_8"}
+_CHARSET_OF_A_WORD = re.compile(r"(?<==\?)[\w-]+(?=[?*])")  # =?charset?B?...?=
 
 
 class Mail(NamedTuple):
@@ -32,7 +32,12 @@ def _header(name: str, value: str) -> Any:
     """Only the few headers that are looked at are parsed, and each of those several times."""
     if len(value) > _LONGEST_HEADER:
         raise InputError(f"a header is over the limit of {_LONGEST_HEADER:,} characters")
+    value = _CHARSET_OF_A_WORD.sub(lambda found: _codec(found[0]), value)
     return policy.default.header_factory(name, value)
+
+
+def _codec(charset: str) -> str:
+    return _CODECS.get(charset.lower().replace("_", "-"), charset)
 
 
 _POLICY = policy.default.clone(header_factory=_header)
@@ -83,5 +88,4 @@ def _body(message: Any) -> str:
 
 
 def _decoded(part: Any) -> str:
-    text: str = part.get_payload(decode=True).decode(part.get_content_charset("utf-8"), "replace")
-    return text
+    return str(part.get_payload(decode=True), _codec(part.get_content_charset("utf-8")), "replace")

@@ -1,4 +1,4 @@
-"""The one way in for files of calls. Each format is a module of `transcripts`."""
+"""The one way in for files of calls. Each format is a module of `formats`."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing

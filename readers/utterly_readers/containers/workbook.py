@@ -1,4 +1,8 @@
-"""A workbook's cells through openpyxl, with each formula's saved value in its place."""
+"""A workbook's cells through openpyxl, with each formula's saved value in its place.
+
+python-calamine is faster, but it gives a formula with no value as an empty cell, and holds the
+whole rectangle of a sheet in memory.
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence

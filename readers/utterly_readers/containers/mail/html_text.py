@@ -1,4 +1,8 @@
-"""The text of an HTML body, with quoted replies marked as they are in plain text."""
+"""The text of an HTML body, with quoted replies marked as they are in plain text.
+
+It builds no tree. Converters on lxml, such as inscriptis, drop all that follows 256 unclosed tags,
+and set a table's cells side by side, which mixes their sentences.
+"""
 
 import re
 from html.parser import HTMLParser

@@ -5,7 +5,6 @@ An option has one name in Python and on the command line, and a message gives it
 
 import math
 from collections.abc import Collection
-from numbers import Integral, Real
 
 from utterly_runtime.errors import InputError
 
@@ -23,13 +22,13 @@ def refuse(reason: str, **options: object) -> None:
 
 def check_at_least(least: int, **options: int | None) -> None:
     for name, value in options.items():
-        if value is not None and not (isinstance(value, Integral) and least <= value < 2**63):
+        if value is not None and not (isinstance(value, int) and least <= value < 2**63):
             raise InputError(f"{flag(name)} must be a whole number from {least} up")
 
 
 def check_positive(**options: float | None) -> None:
     for name, value in options.items():
-        if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+        if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
             raise InputError(f"{flag(name)} must be a number above 0")
 
 

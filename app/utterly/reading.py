@@ -11,6 +11,7 @@ from utterly.options import names_in, refuse
 from utterly.terminal import note
 from utterly_readers.calls.columns import CallColumns
 from utterly_readers.calls.reader import CALL_FORMATS, CallOptions, CallReader
+from utterly_readers.containers.in_memory import source_of
 from utterly_readers.containers.recognition import may_have_sheets
 from utterly_readers.files import place
 from utterly_readers.reader import Reader
@@ -49,6 +50,10 @@ class ReadOptions:
     labels: AnyPath | None = None  # a table of labels, by id
     label_column: str | None = None  # of each ticket or utterance
     call_label_column: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.roles, str | None):
+            raise InputError("--roles is one string, as in spk_0=agent,spk_1=customer")
 
     @property
     def tables(self) -> list[Path]:
@@ -110,65 +115,81 @@ class ReadOptions:
         return TicketReader(TicketOptions(self.format, self.sheet, columns, *tables), note)
 
 
-def read_calls(files: Files, reading: ReadOptions | None = None) -> list[Call]:
-    """All the calls in some files or folders, with their labels where they have any."""
-    split = Split(paths_in(files))
+def read_calls(data: Data, reading: ReadOptions | None = None) -> list[Call]:
+    """All the calls in some files, folders or dicts, with their labels where they have any."""
+    split = Split.of(data)
     return read_splits(checked(reading, "calls", split).call_reader(), as_call, split)[0]
 
 
-def read_tickets(files: Files, reading: ReadOptions | None = None) -> list[Ticket]:
-    """All the tickets in some files or folders.
+def read_tickets(data: Data, reading: ReadOptions | None = None) -> list[Ticket]:
+    """All the tickets in some files, folders or dicts.
 
     A ticket's label is in the column `label`, or where `reading` says. Other columns are features.
     """
-    split = Split(paths_in(files))
+    split = Split.of(data)
     reading = checked(reading, "tickets", split)
     reader = reading.ticket_reader(labelled=bool(reading.labels or reading.label_column))
     return read_splits(reader, as_ticket, split)[0]
 
 
 def paths_in(files: Files) -> list[Path]:
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
-    if not paths:
-        raise InputError("the list of files is empty")
-    return paths
+    given = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError("this takes a path or a list of paths, and not records or a model")
+    return list(map(Path, given))
 
 
 @dataclass(frozen=True)
 class Split:
-    """Data as a user gave it: the files to read, or else the records themselves."""
+    """Data as a user gave it: files to read, dicts to read as a file's rows are, or records."""
 
     paths: Sequence[Path] = ()
-    records: Sequence[Any] = ()
+    rows: Sequence[Mapping[str, Any]] = ()
+    records: Sequence[Call | Ticket] = ()
 
     @classmethod
-    def of(cls, data: Data | None) -> "Split":
-        if data is None:
-            return cls()
-        if isinstance(data, Call | Ticket | Mapping) or hasattr(data, "columns"):
+    def of(cls, data: Data) -> "Split":
+        if isinstance(data, str | os.PathLike):
+            return cls([Path(data)])
+        if isinstance(data, Mapping) or not isinstance(data, Iterable) or hasattr(data, "columns"):
             raise InputError("give a list of records, as from a data frame's to_dict('records')")
-        items: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data)
-        if not items:
+        if not (items := list[Any](data)):
             raise InputError("the list of records is empty")
         if all(isinstance(item, str | os.PathLike) for item in items):
             return cls(paths_in(items))
-        return cls(records=items)
+        if all(isinstance(item, Mapping) for item in items):
+            return cls(rows=items)
+        if all(isinstance(item, Call | Ticket) for item in items):
+            return cls(records=items)
+        raise InputError("a list of data holds only paths, only dicts, or only records")
+
+    @classmethod
+    def if_given(cls, data: Data | None) -> "Split":
+        return cls() if data is None else cls.of(data)
 
     def __bool__(self) -> bool:
-        return bool(self.paths or self.records)
+        return bool(self.paths or self.rows or self.records)
 
     @property
     def place(self) -> str:
         return place(self.paths[0]) if self.paths else "the data"
 
     def read(self, reader: Reader[Record], as_record: Callable[[Any], Record]) -> Iterable[Record]:
-        return reader.records(self.paths) if self.paths else map(as_record, self.records)
+        if self.paths:
+            return reader.records(self.paths)
+        if self.rows:
+            return reader.records_in(source_of(self.rows))
+        return map(as_record, self.records)
 
 
 def checked(reading: ReadOptions | None, kind: Kind, *splits: Split) -> ReadOptions:
-    reading = reading or ReadOptions()
+    if not isinstance(reading := reading or ReadOptions(), ReadOptions):
+        raise InputError("`reading` is a utterly.ReadOptions")
     reading.check_kind(kind)
-    reading.check_files([path for split in splits for path in split.paths])
+    if any(split.rows for split in splits) and not any(split.paths for split in splits):
+        refuse("has no use with dicts: leave it out", sheet=reading.sheet)
+    else:
+        reading.check_files([path for split in splits for path in split.paths])
     return reading
 
 
@@ -183,9 +204,11 @@ def read_splits(
 
 def as_labelled_call(call: CallLike) -> Call:
     record = as_call(call)
-    labels: list[object] = [record.labels, *(said.labels for said in record.utterances)]
-    if any(isinstance(own, str) for own in labels):  # each letter would be taken for a label
+    given: list[Any] = [record.labels, *(said.labels for said in record.utterances)]
+    if any(isinstance(own, str) for own in given):  # each letter would be taken for a label
         raise InputError("labels are a list, even where there is one: put the label in a list")
+    if not all(isinstance(label, str) for own in given for label in own or ()):
+        raise InputError("the labels of a Call or an Utterance are strings")
     return record
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +68,14 @@ class Reader(ABC, Generic[Record]):
 
     def records(self, paths: Sequence[Path]) -> Iterator[Record]:
         """For work that needs every record: a bad one ends it."""
-        for found in self.read(paths):
+        return self._whole(self.read(paths))
+
+    def records_in(self, source: Source) -> Iterator[Record]:
+        """The same, of content that is in no file."""
+        return self._whole(self._read(source, None))
+
+    def _whole(self, readings: Iterable[Found[Record] | InputError]) -> Iterator[Record]:
+        for found in readings:
             if isinstance(found, EmptyCallError) and self.notes.heard:
                 self.notes.say(f"{found}, and is left out")
             elif isinstance(found, InputError):

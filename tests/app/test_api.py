@@ -9,6 +9,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import utterly
@@ -86,7 +87,7 @@ def test_tickets_train_from_a_data_frames_rows(tmp_path):
     assert scores.top1 > 90
     assert utterly.evaluate(model, rows(50, 1)) == scores
     with pytest.raises(InputError, match="has no label"):
-        utterly.evaluate(model, [{"text": "my invoice"}])
+        utterly.evaluate(model, [utterly.Ticket("my invoice")])
 
 
 def test_reading_takes_the_options_that_the_flags_give(tmp_path):
@@ -101,6 +102,28 @@ def test_reading_takes_the_options_that_the_flags_give(tmp_path):
     tickets = utterly.read_tickets([file], ReadOptions(**columns, label_column="voice"))
     assert [(ticket.text, ticket.label) for ticket in tickets] == [("Hello", "A"), ("Hi", "B")]
     assert utterly.check(file, reading)["inputs"][0]["count"] == 1
+
+
+def test_dicts_are_read_as_the_rows_of_a_file_are(tmp_path):
+    rows = [
+        {"Ticket ID": np.int64(7), "subject": "Late", "body": "No parcel", "topic": "post "},
+        {"Ticket ID": 8, "subject": float("nan"), "body": "Hi", "topic": 3, "age": np.float32(2)},
+    ]
+    tickets = utterly.read_tickets(rows, ReadOptions(label_column="topic"))
+    assert [(str(own.id), own.text, own.label) for own in tickets] == [
+        ("7", "Late\nNo parcel", "post"),
+        ("8", "Hi", "3"),
+    ]
+    said = [{"call_id": 1, "speaker": "Caller", "text": word, "label": "x"} for word in "ab"]
+    (file := tmp_path / "said.jsonl").write_text("\n".join(map(json.dumps, said)))
+    (call,) = utterly.read_calls(said)
+    assert [call] == utterly.read_calls(file)
+    assert (call.labels, [own.speaker for own in call.utterances]) == (("x",), ["customer"] * 2)
+
+
+def test_options_may_come_from_numpy():
+    options = CallTraining(max_steps=np.int64(2), learning_rate=np.logspace(-3, -2, 2)[0])
+    assert (type(options.max_steps), type(options.learning_rate)) == (int, float)
 
 
 def test_files_are_labelled_into_a_file(tmp_path):
@@ -146,6 +169,13 @@ CALLS = labelled_calls(4)
             lambda: utterly.train("calls", CALLS, "out", reading=ReadOptions(roles="a=agent")),
             "--roles says how to read a FILE",
         ),
+        (lambda: utterly.train("calls", [replace(CALLS[0], labels=[0])], "out"), "are strings"),
+        (lambda: utterly.train("calls", None, "out"), "a list of records"),
+        (lambda: utterly.read_calls([{"utterances": [{"text": "Hi"}]}]), "records, line 1"),
+        (lambda: utterly.check(CALLS), "a path or a list of paths"),
+        (lambda: utterly.export(utterly.load(), "out"), "a path or a list of paths"),
+        (lambda: utterly.compare([utterly.load(kind="tickets")], CALLS), "takes a dict"),
+        (lambda: ReadOptions(roles={"A": "agent"}), "is one string"),
         (lambda: utterly.evaluate("my-model", CALLS), "utterly.load"),
         (lambda: utterly.read_calls(EXAMPLE_CALLS, ReadOptions(format="eml")), "not a format of"),
         (lambda: utterly.route_files(utterly.load(), EXAMPLE_TICKETS, "out"), "model for tickets"),

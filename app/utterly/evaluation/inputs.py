@@ -31,14 +31,14 @@ class Inputs:
         reading: ReadOptions | None,
         report: AnyPath | None,
     ) -> Self:
-        splits = Split.of(data), Split.of(baseline), Split.of(valid)
+        splits = Split.of(data), Split.if_given(baseline), Split.if_given(valid)
         reading = checked(reading, kind, *splits)
         inputs = cls(
             splits[0], BaselineData(*splits[1:]), reading, Path(report) if report else None
         )
         if inputs.report:
             if not is_a_report(inputs.report):
-                raise InputError("-o writes a report: end its name in .html, or use --json")
+                raise InputError("the report is a web page: end its name in .html, or use --json")
             bundled = (file for bundle in bundles for file in bundle_files(bundle))
             check_output(inputs.report, [*inputs.paths, *reading.tables, *bundled])
         return inputs

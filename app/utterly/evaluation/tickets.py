@@ -37,6 +37,8 @@ def compare(
     reading: ReadOptions | None = None,
 ) -> dict[str, TicketEvaluation]:
     """As `evaluate`, for ticket models by name. `plot` is an image of each topic's recall."""
+    if not isinstance(models, Mapping):
+        raise InputError("compare takes a dict from a name to a model")
     if not all(isinstance(model, TicketModel) for model in models.values()):
         raise InputError("only ticket models are compared side by side: give one --model")
     bundles = (model.bundle for model in models.values())

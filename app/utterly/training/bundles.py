@@ -82,7 +82,7 @@ def train_bundle(
     for module in ("torch", "onnx"):
         require(module, extra="train", purpose="training")
     _check_output(output := Path(output))
-    splits = Split.of(data), Split.of(valid)
+    splits = Split.of(data), Split.if_given(valid)
     reading = checked(reading, kind, *splits)
     from utterly_models.training.checkpoints import Checkpoints
     from utterly_models.training.process_group import join_process_group

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+import numpy as np
+
 from utterly.loading import AnyPath
 from utterly.options import check_at_least, check_choice, check_positive, refuse
 from utterly_models.calls.labels import LEVELS, Level
@@ -25,6 +27,9 @@ class Training:
     checkpoint_every: int = 30  # seconds
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # as a sweep gives, and JSON does not take
+                object.__setattr__(self, name, value.item())
         check_at_least(1, max_steps=self.max_steps, epochs=self.epochs)
         check_at_least(0, seed=self.seed, checkpoint_every=self.checkpoint_every)
 

@@ -31,7 +31,7 @@ def verify(
     """
     check_positive(tolerance=tolerance)
     paths = map(starter, get_args(Kind)) if bundles is None else paths_in(bundles)
-    opened, split = [Bundle(path) for path in paths], Split.of(data)
+    opened, split = [Bundle(path) for path in paths], Split.if_given(data)
     if split and len(opened) > 1:
         raise InputError("a FILE goes to one model: name its bundle with one --model")
     return [own for bundle in opened for own in _verify(client, bundle, split, tolerance, reading)]

@@ -25,4 +25,4 @@ def is_onnx_runtime(name: str) -> bool:
 
 def onnx_precision(name: str) -> CpuPrecision | None:
     """None leaves it to the bundle."""
-    return _ONNX_PRECISIONS.get(name)
+    return None if name == "auto" else _ONNX_PRECISIONS[name]

@@ -53,14 +53,37 @@ def check(
         raise ValueError(f"{name} is on {tensor.device}, but the input is on {like.device}")
 
 
-def check_offsets(offsets: Tensor, like: Tensor) -> None:
-    check("offsets", offsets, ("sequences + 1",), like, torch.int32)
+def check_count(name: str, value: int) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1, not {value!r}")
+
+
+def check_indices(name: str, tensor: Tensor, length: int | str, like: Tensor) -> None:
+    """The kernels take int32. Narrow int64 only once its values are checked, as it may wrap."""
+    _check_shape(name, tensor, (length,))
+    if tensor.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{name} must be torch.int32 or torch.int64, not {tensor.dtype}")
+    check(name, tensor, (length,), like, tensor.dtype)
+
+
+def checked_bias(name: str, bias: Tensor | None, outputs: int, like: Tensor) -> Tensor:
+    """Zeros stand for None, so that it needs no kernel of its own."""
+    if bias is None:
+        return like.new_zeros(outputs)
+    check(name, bias, (outputs,), like)
+    return bias
+
+
+def checked_offsets(offsets: Tensor, like: Tensor) -> Tensor:
+    """The offsets in int32."""
+    check_indices("offsets", offsets, "sequences + 1", like)
     if offsets.shape[0] == 0:
         raise ValueError("offsets must hold at least the leading 0")
     if can_read(offsets) and (
         offsets[0] != 0 or offsets[-1] != like.shape[0] or (offsets.diff() < 0).any()
     ):
         raise ValueError(f"offsets must rise from 0 to the number of tokens, {like.shape[0]}")
+    return offsets.int()
 
 
 def can_read(indices: Tensor) -> bool:

@@ -73,6 +73,20 @@ def test_compiles_as_one_graph_for_any_lengths(backend):
         assert_all_close(results, eager, slack=20)
 
 
+@pytest.mark.parametrize("backend", ["triton", "torch"])
+def test_no_bias_is_a_bias_of_zeros_and_int64_offsets_are_int32_ones(backend):
+    x, weight, bias, w, b = operands()
+
+    def results(bias, b, bounds):
+        def function(x, weight, w):
+            return all_three(x, weight, bias, w, b, bounds, backend)
+
+        return with_gradients(function, (x, weight, w))
+
+    expected = results(torch.zeros_like(bias), torch.zeros_like(b), offsets())
+    assert all(map(torch.equal, results(None, None, offsets().long()), expected))
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_autocast_narrows_the_operands_and_widens_their_gradients(dtype):
     with torch.autocast(DEVICE, dtype):
@@ -170,9 +184,9 @@ def test_wild_offsets_reach_no_other_memory():
         ),
         (lambda a: {"weight": a["weight"].half()}, TypeError, "weight must be torch.float32"),
         (lambda a: {"weight": a["weight"][:, :0]}, ValueError, "weight must have 1 to"),
-        (lambda a: {"bias": None}, TypeError, "bias must be a tensor"),
+        (lambda a: {"bias": 0.0}, TypeError, "bias must be a tensor"),
         (lambda a: {"bias": a["bias"].to("meta")}, ValueError, "bias is on meta"),
-        (lambda a: {"offsets": a["offsets"].long()}, TypeError, "offsets must be torch.int32"),
+        (lambda a: {"offsets": a["offsets"].float()}, TypeError, "int32 or torch.int64, not"),
         (lambda a: {"residual": a["x"][1:]}, ValueError, "residual must have shape"),
         (lambda a: {"dilation": 0}, ValueError, "dilation must be a whole number from 1"),
         (lambda a: {"backend": "cuda"}, ValueError, "backend must be 'triton', 'torch' or None"),
@@ -197,6 +211,15 @@ def test_wrong_pooling_arguments_are_named():
         attention_pool(x, w, w, bounds)
     with pytest.raises(ValueError, match="offsets must rise from 0 to the number of tokens"):
         attention_pool(x, w, b, bounds[:-1])
+
+
+def test_int64_indices_are_checked_before_they_could_wrap():
+    x, _, _, w, b = (tensor.cpu() for tensor in operands())
+    wrapping = offsets().cpu().long() + 2**32
+    with pytest.raises(ValueError, match="offsets must rise from 0"):
+        attention_pool(x, w, b, wrapping)
+    with pytest.raises(ValueError, match="every span must have"):
+        span_max_pool(x, wrapping[:-1], wrapping[1:])
 
 
 def test_triton_is_refused_where_it_cannot_run(monkeypatch):

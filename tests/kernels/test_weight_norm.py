@@ -28,5 +28,5 @@ def test_matches_torchs_weight_norm_in_float64(dtype, inputs):
 
 def test_opcheck():
     tensors = leaves(*operands(4))
-    verdicts = torch.library.opcheck(tower_weight, (tensors[:2], tensors[2:], torch.float16))
-    assert set(verdicts.values()) == {"SUCCESS"}
+    outcomes = torch.library.opcheck(tower_weight, (tensors[:2], tensors[2:], torch.float16))
+    assert set(outcomes.values()) == {"SUCCESS"}

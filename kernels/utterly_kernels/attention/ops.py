@@ -9,8 +9,9 @@ from utterly_kernels.arguments import (
     Backend,
     autocast,
     check,
-    check_offsets,
     check_rows,
+    checked_bias,
+    checked_offsets,
     uses_triton,
 )
 from utterly_kernels.attention.reference import attention_pool_reference
@@ -20,7 +21,7 @@ MOST_CHANNELS = 8192
 
 
 def attention_pool(
-    h: Tensor, w: Tensor, b: Tensor, offsets: Tensor, *, backend: Backend | None = None
+    h: Tensor, w: Tensor, b: Tensor | None, offsets: Tensor, *, backend: Backend | None = None
 ) -> tuple[Tensor, Tensor]:
     """Each packed sequence's weighted sum [B, C], and the weights [T].
 
@@ -29,15 +30,15 @@ def attention_pool(
     Args:
         h: [T, C], the sequences one after another.
         w: [C].
-        b: [1].
-        offsets: int32 [B + 1], rising from 0 to T.
+        b: [1], or None.
+        offsets: int32 or int64 [B + 1], rising from 0 to T.
         backend: "triton", "torch", or None for the best one on the input's device.
     """
     h, w, b = autocast(h), autocast(w), autocast(b)
     check_rows("h", h)
     check("w", w, (h.shape[1],), h)
-    check("b", b, (1,), h)
-    check_offsets(offsets, h)
+    b = checked_bias("b", b, 1, h)
+    offsets = checked_offsets(offsets, h)
     too_wide = h.shape[1] > MOST_CHANNELS
     if too_wide and backend == "triton":
         raise ValueError(f"backend='triton' takes {MOST_CHANNELS} channels, not {h.shape[1]}")

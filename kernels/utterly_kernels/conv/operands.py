@@ -18,7 +18,7 @@ class Stream:
     """
 
     ids: Tensor  # int32 [L]: a token's id, or GAP between sequences and after the last one
-    used: Tensor  # int32 [1]: every row from this one on is GAP, and costs no product
+    used: Tensor  # int32 [1]: every row from this one on is GAP, and is not computed
 
 
 @dataclass(frozen=True)

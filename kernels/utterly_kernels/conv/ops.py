@@ -10,8 +10,10 @@ from utterly_kernels.arguments import (
     Backend,
     autocast,
     check,
-    check_offsets,
+    check_count,
     check_rows,
+    checked_bias,
+    checked_offsets,
     uses_triton,
 )
 from utterly_kernels.conv.reference import dilated_conv1d_reference
@@ -24,7 +26,7 @@ _X, _WEIGHT, _BIAS, _RESIDUAL = 0, 1, 2, 4  # their places among `conv_op`'s arg
 def dilated_conv1d(
     x: Tensor,
     weight: Tensor,
-    bias: Tensor,
+    bias: Tensor | None,
     offsets: Tensor,
     *,
     dilation: int = 1,
@@ -40,8 +42,8 @@ def dilated_conv1d(
     Args:
         x: [T, Cin], the sequences one after another.
         weight: [Cout, K, Cin], with the taps in torch's order.
-        bias: [Cout].
-        offsets: int32 [B + 1], rising from 0 to T.
+        bias: [Cout], or None.
+        offsets: int32 or int64 [B + 1], rising from 0 to T.
         causal: puts all padding on the left. Otherwise an odd position goes on the right.
         residual: [T, Cout].
         backend: "triton", "torch", or None for the best one on the input's device.
@@ -49,14 +51,13 @@ def dilated_conv1d(
     x, weight, bias, residual = autocast(x), autocast(weight), autocast(bias), autocast(residual)
     check_rows("x", x)
     check("weight", weight, ("outputs", "taps", x.shape[1]), x)
-    check("bias", bias, (weight.shape[0],), x)
-    check_offsets(offsets, x)
+    bias = checked_bias("bias", bias, weight.shape[0], x)
+    offsets = checked_offsets(offsets, x)
     if residual is not None:
         check("residual", residual, (x.shape[0], weight.shape[0]), x)
     if not 0 < weight.numel() < 2**31:
         raise ValueError(f"weight must have 1 to 2**31 - 1 elements, not {weight.numel()}")
-    if not isinstance(dilation, int) or dilation < 1:
-        raise ValueError(f"dilation must be a whole number from 1, not {dilation!r}")
+    check_count("dilation", dilation)
     if weight.shape[1] * dilation > _MOST_PADDING:
         raise ValueError(f"taps times dilation must not pass {_MOST_PADDING}")
     if not uses_triton(backend, x):

@@ -46,7 +46,7 @@ class ConvShape:
 
     @property
     def receptive_field(self) -> int:
-        """How many rows away the farthest tap reads."""
+        """On its longer side: how many rows away the farthest tap reads."""
         return max(
             max(abs(first), abs(first + (count - 1) * self.step))
             for first, count in zip(self.first_shifts, self.taps, strict=True)

@@ -123,7 +123,7 @@ def _small_tiles(columns: int, depth: int, *, tma: bool = False) -> list[ConvTil
 
 
 def _first_to_fill(ladder: Sequence[ConvTile], shape: ConvShape, rows: int, chip: Chip) -> ConvTile:
-    """The largest tile that leaves no multiprocessor idle: it reads the least for each product."""
+    """The largest tile that leaves no multiprocessor idle: it reads the least for its work."""
     share = rows * shape.towers * shape.outputs / chip.multiprocessors
     return next((tile for tile in ladder if tile.rows * tile.width <= share), ladder[-1])
 

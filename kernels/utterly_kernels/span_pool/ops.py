@@ -5,7 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from utterly_kernels.arguments import Backend, can_read, check, check_rows, uses_triton
+from utterly_kernels.arguments import (
+    Backend,
+    can_read,
+    check,
+    check_indices,
+    check_rows,
+    uses_triton,
+)
 from utterly_kernels.span_pool.reference import span_max_pool_reference
 
 
@@ -23,18 +30,19 @@ def span_max_pool(
 
     Args:
         x: [T, C].
-        starts: int32 [S]. Spans may overlap, and come in any order.
-        ends: int32 [S], exclusive.
+        starts: int32 or int64 [S]. Spans may overlap, and come in any order.
+        ends: likewise, and exclusive.
         mask: bool [T], True where a token counts.
         backend: "triton", "torch", or None for the best one on the input's device.
     """
     check_rows("x", x)
-    check("starts", starts, ("spans",), x, torch.int32)
-    check("ends", ends, (starts.shape[0],), x, torch.int32)
+    check_indices("starts", starts, "spans", x)
+    check_indices("ends", ends, starts.shape[0], x)
     if mask is not None:
         check("mask", mask, (x.shape[0],), x, torch.bool)
     if can_read(starts) and ((starts < 0) | (ends < starts) | (ends > x.shape[0])).any():
         raise ValueError(f"every span must have 0 <= start <= end <= {x.shape[0]}")
+    starts, ends = starts.int(), ends.int()
     if not uses_triton(backend, x):
         return span_max_pool_reference(x, starts, ends, mask)
     keep_winners = torch.is_grad_enabled() and x.requires_grad

@@ -8,15 +8,15 @@ def span_max_pool_reference(x: Tensor, starts: Tensor, ends: Tensor, mask: Tenso
     """Gathers each span's first maximum, so that one token gets the gradient at a tie."""
     if x.shape[0] == 0:
         return x.sum(0, keepdim=True).repeat(starts.shape[0], 1)
-    winners = _first_max_pooled(x.detach(), starts, ends, mask)
+    winners = _first_argmax(x.detach(), starts, ends, mask)
     return torch.where(winners >= 0, x.gather(0, winners.clamp(min=0)), 0)
 
 
 # An op of its own, as its sizes depend on values, which torch.compile cannot trace.
 @torch.library.custom_op(
-    "utterly::first_maxima", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
+    "utterly::first_argmax", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
 )
-def _first_max_pooled(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
+def _first_argmax(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
     """The row of each span's first maximum, or -1: int64 [S, C]."""
     tokens, shape = x.shape[0], (starts.shape[0], x.shape[1])
     starts = starts.long().clamp(min=0)
@@ -35,6 +35,6 @@ def _first_max_pooled(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | No
     )
 
 
-@_first_max_pooled.register_fake
+@_first_argmax.register_fake
 def _(x: Tensor, starts: Tensor, ends: Tensor, mask: Tensor | None) -> Tensor:
     return x.new_empty(starts.shape[0], x.shape[1], dtype=torch.int64)

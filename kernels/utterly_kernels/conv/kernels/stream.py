@@ -54,7 +54,7 @@ def stream_kernel(
         for tile in tl.range(first, row_tiles * COLUMN_TILES, programs, flatten=FLAT):
             tile = tl.cast(tile, tl.int32)  # the interpreter counts in Python's integers
             place = (tile // COLUMN_TILES * TILE.rows, tile % COLUMN_TILES * TILE.width, tower)
-            # Loaded after the products, these would draw the sums out of their layout.
+            # Loaded after the main loop, these would draw the sums out of their layout.
             rows = place[0] + tl.arange(0, TILE.rows)[:, None]
             is_token = tl.load(ids + rows, rows < length, other=-1) >= 0
             sums = accumulate(

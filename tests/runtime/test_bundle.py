@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from utterly_runtime.bundle import CONFIG, MODEL_CARD, Bundle, write_bundle
+from utterly_runtime.bundle import CONFIG, FORMAT_VERSION, MODEL_CARD, Bundle, write_bundle
 from utterly_runtime.errors import BundleError
 
 
@@ -30,6 +30,19 @@ def test_a_bundle_reads_back(path):
     bundle = Bundle(path)
     assert bundle.settings("calls", Settings) == Settings(3)
     assert bundle.read("weights") == b"\x00\x01"
+    assert json.loads((path / CONFIG).read_text())["format_version"] == FORMAT_VERSION
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("calls-format-1", "a57d2681aa61dac3"),
+        ("calls-format-2", "f5871af0300bff92"),
+        ("tickets-format-1", "711117b73ce31b70"),
+    ],
+)
+def test_a_stored_bundle_keeps_its_fingerprint(name, fingerprint):
+    assert Bundle(Path(__file__).parents[1] / "pinned" / name).fingerprint[:16] == fingerprint
 
 
 def test_the_fingerprint_follows_the_model_and_not_its_place_or_card(path, tmp_path):

@@ -1,6 +1,7 @@
 """Building plans. TensorRT-RTX builds with no GPU, but only a GPU can load or run what it built."""
 
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import product
@@ -18,7 +19,7 @@ from utterly.cli import main
 from utterly_export.calls.graph import call_graph
 from utterly_export.calls.heads import with_heads
 from utterly_export.graphs import served_graph
-from utterly_export.plans import can_build, target
+from utterly_export.plans import can_build, gpu, target
 from utterly_export.plans.builder import PlanBuilder
 from utterly_export.plans.check import PEAK_TOLERANCE, check_network
 from utterly_export.repository.configs import read_config
@@ -130,19 +131,24 @@ def gpu_stand_in(trt, monkeypatch):
     state = SimpleNamespace(gain=1, graphs={}, builds=0)
 
     def builder(trt, graph, tensors):
-        state.graphs[tensors] = graph
-        state.builds += 1
-        return builder_for_sm89(trt, graph, tensors)
+        def build(timing_cache):
+            plan = builder_for_sm89(trt, graph, tensors).build(timing_cache)
+            state.graphs[plan] = graph, tensors
+            state.builds += 1
+            return plan
 
-    def runner(trt, gpu, plan, tensors):
-        run = within_profile(state.graphs[tensors], tensors)
-        return lambda inputs: {name: state.gain * array for name, array in run(inputs).items()}
+        return SimpleNamespace(build=build)
+
+    @contextmanager
+    def running(trt, plan):
+        run = within_profile(*state.graphs[plan])
+        yield lambda inputs: {name: state.gain * array for name, array in run(inputs).items()}
 
     monkeypatch.setitem(sys.modules, "tensorrt", trt)
     monkeypatch.setattr(target, "_OLDEST_TENSORRT", 1)
-    monkeypatch.setattr(target, "Gpu", lambda: SimpleNamespace(name="NVIDIA L4", capability=89))
+    monkeypatch.setattr(target, "first_gpu", lambda: gpu.Gpu("NVIDIA L4", 89))
     monkeypatch.setattr(target, "PlanBuilder", builder)
-    monkeypatch.setattr(target, "PlanRunner", runner)
+    monkeypatch.setattr(target, "running", running)
     return state
 
 
@@ -178,6 +184,39 @@ def test_build_plans_says_what_is_missing(export, tmp_path, monkeypatch, capsys)
     assert not can_build()
     assert main(["build-plans", str(export())]) == 1
     assert "needs the serving release's TensorRT" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("module", ["polygraphy", "cuda.bindings"])
+def test_a_missing_library_names_its_extra(gpu_stand_in, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SetupError, match=f"needs {module}, which comes with the 'tensorrt' extra"):
+        target.Target()
+
+
+def test_the_gpu_is_read_from_the_drivers_answers(monkeypatch):
+    driver = pytest.importorskip("cuda.bindings.driver", reason="needs the 'tensorrt' extra")
+    good, kinds = driver.CUresult.CUDA_SUCCESS, driver.CUdevice_attribute
+    capability = {
+        kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: 8,
+        kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: 9,
+    }
+    for name, answer in {
+        "cuInit": lambda flags: (good,),
+        "cuDeviceGet": lambda index: (good, driver.CUdevice(index)),
+        "cuDeviceGetName": lambda length, device: (good, b"NVIDIA L4\0".ljust(length)),
+        "cuDeviceGetAttribute": lambda kind, device: (good, capability[kind]),
+    }.items():
+        monkeypatch.setattr(driver, name, answer)
+    monkeypatch.setattr(gpu, "has_cuda_driver", lambda: True)
+    monkeypatch.setattr("polygraphy.cuda.wrapper", lambda: None)
+    assert gpu.first_gpu() == ("NVIDIA L4", 89)
+
+    monkeypatch.setattr(driver, "cuInit", lambda flags: (driver.CUresult.CUDA_ERROR_NO_DEVICE,))
+    with pytest.raises(SetupError, match="gave CUDA_ERROR_NO_DEVICE"):
+        gpu.first_gpu()
+    monkeypatch.setattr(gpu, "has_cuda_driver", lambda: False)
+    with pytest.raises(SetupError, match="no NVIDIA driver"):
+        gpu.first_gpu()
 
 
 @pytest.mark.tensorrt

@@ -13,7 +13,6 @@ def call_graph(architecture: Architecture, weights: Weights, precision: FloatPre
     if precision == "fp32" and takes_winograd_convs(architecture):
         max_pooled = WinogradNetwork(graph, architecture, weights).max_pooled()
     else:
-        max_pooled = DirectNetwork(
-            graph, architecture, weights, FLOAT_TYPES[precision]
-        ).max_pooled()
+        network = DirectNetwork(graph, architecture, weights, FLOAT_TYPES[precision])
+        max_pooled = network.max_pooled()
     return graph.serialize(GapEncoder(architecture, CPU_LIMITS).signature, {MAX_POOLED: max_pooled})

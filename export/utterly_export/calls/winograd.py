@@ -18,7 +18,7 @@ _MOST_SHORT_TAPS = 5
 
 
 def macs_per_pair(taps: int) -> float:
-    """For each token and each pair of channels. A direct conv needs `taps`."""
+    """Multiply-accumulates for each token and pair of channels. A direct conv needs `taps`."""
     outputs = TILE // _parts(taps)
     return len(transforms(outputs, taps).forward) / outputs
 

@@ -1,4 +1,4 @@
-"""A conv over one tile as three matrices, with far fewer products than outputs x taps.
+"""A conv over one tile as three matrices, with far fewer multiplications than outputs x taps.
 
     y = inverse @ ((forward @ x) * (filters @ w))        y[i] = sum over k of w[k] * x[i + k]
 

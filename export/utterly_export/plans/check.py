@@ -67,9 +67,8 @@ def _compare_calls(engine: CallEngine, kind: CallKind) -> Iterator[_Comparison]:
     for name, lengths in _batches(engine.batch_limits, engine.batch_limits.tokens).items():
         # A span for each token gives the most pieces, and hides no wrong token behind a maximum.
         batch = [sequence(n, n if len(lengths) > 1 else 1 + n // 200) for n in lengths]
-        spans = np.concatenate(
-            [m for _, m in max_pool_spans(reference, batch, architecture.receptive_field)]
-        )
+        pooled = max_pool_spans(reference, batch, architecture.receptive_field)
+        spans = np.concatenate([features for _, features in pooled])
         packed = pack(batch, kept=np.arange(len(spans) + len(batch), dtype=np.int32))
         given = engine(packed)
         yield f"features for {name}", given.features, kind.heads.output(packed, spans).features

@@ -5,10 +5,9 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
-from utterly_export.cuda_driver import Gpu
 from utterly_export.plans.builder import PlanBuilder, write_whole
 from utterly_export.plans.check import check_network
-from utterly_export.plans.runner import PlanRunner
+from utterly_export.plans.gpu import first_gpu, running
 from utterly_runtime.errors import SetupError
 from utterly_runtime.extras import require
 from utterly_runtime.kinds import kind_of
@@ -42,7 +41,9 @@ class Target:
             ) from None
         if int(self._trt.__version__.split(".")[0]) < _OLDEST_TENSORRT:
             raise SetupError(f"TensorRT {self._trt.__version__} is too old: use 10 or later")
-        self._gpu = Gpu()
+        for module in ("polygraphy", "cuda", "cuda.bindings"):
+            require(module, extra="tensorrt", purpose="Building plans")
+        self._gpu = first_gpu()
 
     @cached_property
     def name(self) -> str:
@@ -82,5 +83,5 @@ class Target:
         graph = network.deployment.graph
         assert graph
         kind = kind_of(network.bundle)
-        run = PlanRunner(self._trt, self._gpu, plan, kind.graph_binding(graph).signature)
-        return check_network(run, kind, graph)
+        with running(self._trt, plan) as run:
+            return check_network(run, kind, graph)

@@ -47,13 +47,8 @@ class Tls:
 
 class Channel:
     def __init__(self, url: str, tls: Tls | None, metadata: Mapping[str, str]) -> None:
-        _check_url(url)
         self._metadata = tuple(_checked(name, value) for name, value in metadata.items())
-        options = list(_OPTIONS.items())
-        if tls is None:
-            self._channel = grpc.insecure_channel(url, options)
-        else:
-            self._channel = grpc.secure_channel(url, _credentials(tls), options)
+        self._channel = open_channel(url, tls)
         self._infer = self._channel.unary_unary(
             "/inference.GRPCInferenceService/ModelInfer",
             request_serializer=service_pb2.ModelInferRequest.SerializeToString,
@@ -66,6 +61,14 @@ class Channel:
 
     def close(self) -> None:
         self._channel.close()
+
+
+def open_channel(url: str, tls: Tls | None) -> grpc.Channel:
+    _check_url(url)
+    options = list(_OPTIONS.items())
+    if tls is None:
+        return grpc.insecure_channel(url, options)
+    return grpc.secure_channel(url, _credentials(tls), options)
 
 
 def infer_request(model: str, request: Request) -> service_pb2.ModelInferRequest:

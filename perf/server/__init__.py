@@ -1,1 +1,1 @@
-"""Benchmarks through a real Triton Server on loopback, raw text in and label names out."""
+"""Benchmarks through a real Triton Server, raw text in and label names out."""

@@ -1,26 +1,24 @@
 """Whole calls through the server: saturated against in process, then latency and its stages.
 
 python -m perf.server.calls [--preset small] [--calls 64] [--rounds 5]
+python -m perf.server.calls --url HOST:PORT [--metrics-url HOST:PORT] [--output FILE]
 """
 
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
 
-from perf.record import write_result
 from perf.scores import largest_score_error
-from perf.server.open_loop import offer
-from perf.server.requests import serialized
-from perf.server.served import Setup, parser_for, set_up, show
-from perf.server.stages import with_stages
+from perf.server.open_loop import ALL_AT_ONCE, offer
+from perf.server.served import Setup, parse, parser_for, save, set_up, show
 from perf.workloads import call_lengths, text_calls
-from utterly_client import Client
 from utterly_runtime import wire
-from utterly_runtime.calls.records import Call, as_call
+from utterly_runtime.calls.records import Call, CallResult, as_call
 from utterly_runtime.wire.calls import encode_call
 
 IN_PROCESS, OPEN_LOOP, CLIENT = "in process", "saturated, open loop", "saturated, Python client"
@@ -31,56 +29,63 @@ _CHECKED_CALLS = 16
 
 
 def measure(setup: Setup, calls: list[Call], rounds: int) -> dict[str, Any]:
-    """The load comes from this machine, so its cost counts against the server."""
-    send = partial(offer, setup.channel, serialized(wire.CALLS, [*map(encode_call, calls)]))
-    staged = partial(with_stages, setup.server.metrics, wire.CALLS)
+    """The load comes from this machine, so its cost counts against a server on the same one.
 
-    def rate_of(analyze: Callable[[list[Call]], object]) -> float:
+    Only a setup that has the served model in this process is compared with it.
+    """
+    server, model = setup.server, setup.model
+    send = partial(offer, server.send, [server.serialized(encode_call(call)) for call in calls])
+    rates: dict[str, list[float]] = defaultdict(list)
+
+    def timed(path: str, analyze: Callable[[list[Call]], list[CallResult]]) -> list[CallResult]:
         start = time.perf_counter()
-        analyze(calls)
-        return len(calls) / (time.perf_counter() - start)
+        results = analyze(calls)
+        rates[path].append(len(calls) / (time.perf_counter() - start))
+        return results
 
-    rates: dict[str, list[float]] = {IN_PROCESS: [], OPEN_LOOP: [], CLIENT: []}
-    with Client(setup.server.grpc) as client:
-        checked = calls[:_CHECKED_CALLS]  # it warms both up, too
-        error = largest_score_error(client.analyze(checked), setup.model.analyze(checked))
-        for _ in range(rounds):  # the paths take turns, so that drift hits all alike
-            rates[IN_PROCESS].append(rate_of(setup.model.analyze))
-            run, stages = staged(partial(send, _OVERLOAD * rates[IN_PROCESS][-1], len(calls)))
-            rates[OPEN_LOOP].append(run.answered_per_s)
-            rates[CLIENT].append(rate_of(client.analyze))
-    paths = {
-        name: {
-            "calls_per_s": median(row),
-            "share_of_in_process": median(np.divide(row, rates[IN_PROCESS]).tolist()),
-        }
-        for name, row in rates.items()
-    }
+    checked = calls[:_CHECKED_CALLS]  # it warms both up, too
+    first = server.client.analyze(checked)
+    check = {"score_error": largest_score_error(first, model.analyze(checked))} if model else {}
+    for _ in range(rounds):  # the paths take turns, so that drift hits all alike
+        if model:
+            timed(IN_PROCESS, model.analyze)
+        overload = _OVERLOAD * rates[IN_PROCESS][-1] if model else ALL_AT_ONCE
+        run, stages = server.with_stages(partial(send, overload, len(calls)))
+        rates[OPEN_LOOP].append(run.answered_per_s)
+        answers = timed(CLIENT, server.client.analyze)
+    paths = {name: {"calls_per_s": median(row)} for name, row in rates.items()}
+    if model:
+        for name, row in rates.items():
+            paths[name]["share_of_in_process"] = median(np.divide(row, rates[IN_PROCESS]).tolist())
     rate = _LIGHT_LOAD * paths[OPEN_LOOP]["calls_per_s"]
-    light, light_stages = staged(partial(send, rate, 2 * len(calls)))
+    light, light_stages = server.with_stages(partial(send, rate, 2 * len(calls)))
     return {
+        "calls": len(calls),
+        "mean_tokens": fmean(answer.tokens for answer in answers),  # by the served tokenizer
+        "rounds": rounds,
         "paths": paths,
-        "score_error": error,
+        **check,
         "half_load": light.figures(),
         "stages_at_half_load": light_stages,
         "stages_saturated": {k: v for k, v in stages.items() if k not in ("grpc_ms", "queue_ms")},
     }
 
 
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--calls", type=int, default=64, help="in a round")
     parser.add_argument("--rounds", type=int, default=5)
-    args = parser.parse_args()
+    args = parse(parser, argv)
 
-    lengths = call_lengths(args.calls)
-    with set_up(args) as setup:
-        results = measure(setup, [*map(as_call, text_calls(lengths))], args.rounds)
-    for name, figures in (results["paths"] | results).items():
-        if name not in ("paths", "score_error"):
-            show(name, figures)
-    work = {"calls": args.calls, "mean_tokens": np.mean(lengths), "rounds": args.rounds}
-    print(write_result(f"server_calls_{args.preset}", setup.settings | work | results))
+    calls = [*map(as_call, text_calls(call_lengths(args.calls)))]
+    with set_up(args, wire.CALLS) as setup:
+        results = measure(setup, calls, args.rounds)
+    print(f"{results['calls']} calls of {results['mean_tokens']:,.0f} tokens on average")
+    for name, figures in results["paths"].items():
+        show(name, figures)
+    for name in ("half_load", "stages_at_half_load", "stages_saturated"):
+        show(name, results[name])
+    save(args, "server_calls", setup.settings | results)
 
 
 if __name__ == "__main__":

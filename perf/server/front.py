@@ -1,6 +1,9 @@
 """All that the served `calls` model does outside the network, against only tokenising its text.
 
 python -m perf.server.front CALLS [--rounds 9]
+
+Both sides of that ratio must run on one machine, so it takes no --url. `perf.server.calls` gives a
+deployment's stages.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
@@ -13,8 +13,9 @@ import numpy as np
 
 from perf.record import quantiles
 
-_INFER = "/inference.GRPCInferenceService/ModelInfer"
-_TIMEOUT_SECONDS = 120
+Send = Callable[[bytes], grpc.Future]  # takes a serialized request
+
+ALL_AT_ONCE = 1e6  # requests a second
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def arrivals(rate: float, count: int, seed: int = 0) -> list[float]:
 
 
 def offer(
-    channel: grpc.Channel,
+    send: Send,
     requests: Sequence[bytes],
     rate: float,
     count: int,
@@ -54,7 +55,6 @@ def offer(
 
     Latency counts from when a request was due, so a late sender adds to it.
     """
-    infer = channel.unary_unary(_INFER)
     finished: SimpleQueue[tuple[float, float, grpc.Future]] = SimpleQueue()
     late = sent = 0
 
@@ -69,7 +69,7 @@ def offer(
         if late > math.ceil(count / 100):
             break
         time.sleep(max(start + arrival - time.perf_counter(), 0))
-        answer = infer.future(request, timeout=_TIMEOUT_SECONDS)
+        answer = send(request)
         answer.add_done_callback(partial(finish, start + arrival))
         sent += 1
 

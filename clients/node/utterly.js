@@ -1,4 +1,4 @@
-// A small client of Utterly's models. The contract is in docs/wire.md.
+// A small client of Utterly's models. The contract is in docs/clients.md.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -6,7 +6,7 @@ import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { BINARY_OUTPUTS, callOf, inputsOf, outputsOf, stepOf } from "./tensors.js";
 
-const PROTO = fileURLToPath(new URL("../inference.proto", import.meta.url));
+const PROTO = fileURLToPath(new URL("../utterly_client/inference.proto", import.meta.url));
 const { GRPCInferenceService } = grpc.loadPackageDefinition(loadSync(PROTO)).inference;
 const UTTERANCES_A_REQUEST = 32;
 const FIRST_PAUSE_MS = 50;

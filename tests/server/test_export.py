@@ -1,22 +1,27 @@
+import json
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.server.config_rules import faults_of
 from tests.servers import export_repository
 from tests.ticket_bundles import random_ticket_bundle
 from utterly.cli import main
-from utterly_export.repository.checks import check_model
 from utterly_export.repository.configs import config_text, read_config, shipped_model
-from utterly_runtime.errors import InputError
-from utterly_runtime.serving.layout import CONFIG, PLAN, networks
+from utterly_runtime.serving.layout import CONFIG, DEPLOYMENT, PLAN, networks
 
 FRONTS = ("calls", "calls_live", "tickets")
 
 
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def faults_in(repository):
+    models = (model for model in repository.iterdir() if model.is_dir())
+    return [f"{model.name}: {fault}" for model in models for fault in faults_of(model)]
 
 
 def export(repository, *arguments):
@@ -32,11 +37,39 @@ def test_only_the_networks_differ_between_backends(tmp_path, call_bundle, ticket
         repository = tmp_path / backend
         assert export(repository, call_bundle.path, ticket_bundle.path, "--backend", backend) == 0
         for front in FRONTS:
-            assert read_config(repository / front) == read_config(shipped_model(front))
+            config = read_config(repository / front)
+            config.ClearField("parameters")  # the label names
+            assert config == read_config(shipped_model(front))
         configs = [read_config(network.path.parent) for network in networks(repository)]
         assert [config.backend for config in configs] == [native, native]
         assert all(config.model_warmup and config.max_batch_size == 0 for config in configs)
         assert len([model for model in repository.iterdir() if model.is_dir()]) == 5
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--backend python",
+        "--backend python --engine onnx-int8 --threads 1 --instances 3 --max-queue 7",
+        "--backend onnx",
+        "--backend onnx --precision fp16 --batch-tokens 2048",
+        "--backend onnx --precision int8 --threads 2",
+        "--backend tensorrt --instances 2",
+        "--backend tensorrt --plugins",
+    ],
+)
+def test_every_config_keeps_the_servers_rules(tmp_path, call_bundle, ticket_bundle, flags):
+    bundles = [call_bundle] if "int8" in flags else [call_bundle, ticket_bundle]
+    assert export(tmp_path, *(bundle.path for bundle in bundles), *flags.split()) == 0
+    assert faults_in(tmp_path) == []
+
+
+def test_a_graphs_batch_limits_are_stored_under_the_key_budget(tmp_path, call_bundle):
+    export_repository(tmp_path, [call_bundle], backend="onnx", batch_tokens=1_024)
+    for model in ("calls", "calls_live", networks(tmp_path)[0].deployment.network):
+        graph = json.loads((tmp_path / model / "1" / DEPLOYMENT).read_text())["graph"]
+        assert graph["budget"] == {"tokens": 1_024, "sequences": 64}
+        assert "batch_limits" not in graph
 
 
 @pytest.mark.parametrize("inputs", ["text", "features"])
@@ -46,6 +79,7 @@ def test_a_ticket_model_with_one_branch(tmp_path, inputs, backend):
     (network,) = networks(export_repository(tmp_path / "models", [bundle], backend=backend))
     names = {tensor.name for tensor in read_config(network.path.parent).input}
     assert ("vectors" in names) == (inputs == "text" or backend == "python")
+    assert faults_in(tmp_path / "models") == []
 
 
 def test_without_a_gpu_it_prints_the_command_that_builds_plans(tmp_path, call_bundle, capsys):
@@ -149,10 +183,9 @@ def test_it_imports_no_torch(tmp_path, call_bundle, ticket_bundle):
         ("*_network_*", lambda c: c.model_warmup[0].inputs.pop("tokens"), "not the model's"),
     ],
 )
-def test_the_checks_find_what_the_parser_passes(tmp_path, call_bundle, model, spoil, cause):
+def test_the_rules_find_what_the_parser_passes(tmp_path, call_bundle, model, spoil, cause):
     (folder,) = export_repository(tmp_path, [call_bundle], backend="tensorrt").glob(model)
     config = read_config(folder)
     spoil(config)
     (folder / CONFIG).write_text(config_text(config))
-    with pytest.raises(InputError, match=cause):
-        check_model(folder)
+    assert cause in next(faults_of(folder))

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from utterly_export.repository import configs
-from utterly_export.repository.checks import check_model
 from utterly_export.repository.options import ExportOptions
 from utterly_runtime import bundle as bundle_format
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle, Kind
@@ -35,8 +34,6 @@ def export_repository(
             _write_network(staged / deployment.network, bundle, deployment, options)
             for name in FRONTS[bundle.kind]:
                 _write_front(staged / name, bundle, deployment, options)
-        for model in staged.iterdir():
-            check_model(model)
         if options.backend == "tensorrt":
             _build_plans_if_possible(staged, repository)
         for deployment in deployments:
@@ -94,7 +91,7 @@ def _write_front(
     files = (name for name in bundle.files if name not in (ONNX_FP32, ONNX_INT8))
     _write_version(version, bundle, files, deployment)
     _write_python_model(version, model.name)
-    _write_config(model, configs.front_config(model.name, options))
+    _write_config(model, configs.front_config(model.name, bundle, options))
 
 
 def _write_network(
@@ -154,7 +151,11 @@ def _build_plans_if_possible(staged: Path, repository: Path) -> None:
 
 
 def _publish(staged: Path, repository: Path, deployment: Deployment) -> None:
-    """The network goes first, so that no front is ever without it."""
+    """The network goes first, so that no front is ever without it.
+
+    A front's config goes last. Before its version, it would have the server load the old version
+    again under the new one's label names.
+    """
     (staged / deployment.network).rename(repository / deployment.network)
     for name in FRONTS[deployment.kind]:
         new, served = staged / name, repository / name

@@ -1,37 +1,31 @@
 """The rules that Triton Server holds a config to when it loads it, and that the parser does not.
 
-They matter most for the native back ends, whose configs are written far from the server.
+They stand in for the native back ends, which the tests' server does not have.
 """
 
 import math
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tritonclient.grpc import model_config_pb2 as schema
 
-from utterly_export.repository.configs import WARMUP, Config, read_config
-from utterly_runtime.errors import InputError
-from utterly_runtime.serving.layout import CONFIG, GRAPH
+from utterly_export.repository.configs import WARMUP, read_config
+from utterly_runtime.serving.layout import GRAPH
 
 # A plan may come later, from `build-plans`, which needs the graph.
 _MODEL_FILES = {"python": "model.py", "onnxruntime": GRAPH, "tensorrt": GRAPH}
-_NUMPY_TYPES: dict[int, np.dtype[Any]] = {
+_NUMPY_TYPES = {
     schema.TYPE_INT32: np.dtype("int32"),
     schema.TYPE_FP16: np.dtype("float16"),
     schema.TYPE_FP32: np.dtype("float32"),
 }
 
 
-def check_model(model: Path) -> None:
-    config = read_config(model)
-    for faults in (_folder, _tensors, _batching, _instances, _warmup):
-        for fault in faults(config, model):
-            raise InputError(f"{model / CONFIG}: {fault}")
+def faults_of(model):
+    config, rules = read_config(model), (_folder, _tensors, _batching, _instances, _warmup)
+    return (fault for rule in rules for fault in rule(config, model))
 
 
-def _folder(config: Config, model: Path) -> Iterator[str]:
+def _folder(config, model):
     if config.name != model.name:
         yield f"the name {config.name!r} is not its folder's"
     if config.backend not in _MODEL_FILES or config.platform:
@@ -44,7 +38,7 @@ def _folder(config: Config, model: Path) -> Iterator[str]:
             yield f"version {version.name} has no {_MODEL_FILES[config.backend]}"
 
 
-def _tensors(config: Config, model: Path) -> Iterator[str]:
+def _tensors(config, model):
     if not config.input or not config.output:
         yield "the model needs inputs and outputs"
     names = [tensor.name for tensor in (*config.input, *config.output)]
@@ -59,7 +53,7 @@ def _tensors(config: Config, model: Path) -> Iterator[str]:
             yield f"{tensor.name} must be int32, fp16 or fp32 in TensorRT"
 
 
-def _batching(config: Config, model: Path) -> Iterator[str]:
+def _batching(config, model):
     if not config.HasField("dynamic_batching"):
         return
     batching = config.dynamic_batching
@@ -72,7 +66,7 @@ def _batching(config: Config, model: Path) -> Iterator[str]:
             yield f"{tensor.name} keeps requests from sharing a batch: it is optional or not ragged"
 
 
-def _instances(config: Config, model: Path) -> Iterator[str]:
+def _instances(config, model):
     if not config.instance_group or any(group.count < 1 for group in config.instance_group):
         yield "the model needs instance groups, each with a count"
     on_gpu = all(g.kind == schema.ModelInstanceGroup.KIND_GPU for g in config.instance_group)
@@ -80,7 +74,7 @@ def _instances(config: Config, model: Path) -> Iterator[str]:
         yield "TensorRT runs on GPU instances only"
 
 
-def _warmup(config: Config, model: Path) -> Iterator[str]:
+def _warmup(config, model):
     for sample in config.model_warmup:
         if set(sample.inputs) != {tensor.name for tensor in config.input}:
             yield "the warm-up's inputs are not the model's"

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from http.client import HTTPException
@@ -13,6 +14,7 @@ from utterly_runtime.errors import InputError
 
 _SERIES = re.compile(r'^(\w+)\{.*?model="(\w+)"(?:.*?stage="(\w+)")?.*\} (\S+)$', re.MULTILINE)
 _TIMEOUT_SECONDS = 10
+_COUNTING_SECONDS = 0.1  # the server counts a request just after it has answered it
 
 
 def with_stages(metrics: str, model: str, load: Callable[[], Run]) -> tuple[Run, dict[str, float]]:
@@ -22,6 +24,7 @@ def with_stages(metrics: str, model: str, load: Callable[[], Run]) -> tuple[Run,
     """
     before = totals_of(metrics, model)
     run = load()
+    time.sleep(_COUNTING_SECONDS)
     after = totals_of(metrics, model)
     counted, answered = after["count"] - before["count"], len(run.latencies_ms)
     if counted != answered:

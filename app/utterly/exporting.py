@@ -6,12 +6,11 @@ from typing import get_args
 
 from utterly.loading import AnyPath
 from utterly.options import check_at_least, check_choice
-from utterly.reading import Files, paths_in
-from utterly.starters import starter
+from utterly.reading import Files, bundles_in
 from utterly.terminal import note
 from utterly_export.plans.target import Target
 from utterly_export.repository import ExportOptions, export_repository
-from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.engines.interface import Precision
 from utterly_runtime.engines.names import ENGINES
 from utterly_runtime.errors import InputError
@@ -49,8 +48,7 @@ def export(
     check_at_least(1, threads=threads, batch_tokens=batch_tokens, instances=instances)
     check_at_least(1, max_queue=max_queue, max_bytes=max_bytes)
     check_at_least(1, max_utterances=max_utterances, max_tokens=max_tokens)
-    paths = map(starter, get_args(Kind)) if bundles is None else paths_in(bundles)
-    opened = [Bundle(path) for path in paths]
+    opened = bundles_in(bundles)
     options = ExportOptions(
         backend=backend or _default_backend(Path(repository), opened),
         engine=engine,

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from utterly.loading import AnyPath
 from utterly.options import names_in, refuse
+from utterly.starters import starter
 from utterly.terminal import note
 from utterly_readers.calls.columns import CallColumns
 from utterly_readers.calls.reader import CALL_FORMATS, CallOptions, CallReader
@@ -17,7 +18,7 @@ from utterly_readers.files import place
 from utterly_readers.reader import Reader
 from utterly_readers.tickets.columns import Columns, TrainedColumns
 from utterly_readers.tickets.reader import TICKET_FORMATS, TicketOptions, TicketReader
-from utterly_runtime.bundle import Kind
+from utterly_runtime.bundle import Bundle, Kind
 from utterly_runtime.calls.records import Call, CallLike, as_call
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.records import Ticket, TicketLike, as_ticket
@@ -87,7 +88,9 @@ class ReadOptions:
             self.label_column,
             self.call_label_column,
         )
-        options = CallOptions(self.format, self.sheet, columns, self.roles, _path(self.labels))
+        options = CallOptions(
+            self.format, self.sheet, columns, self.roles, path_if_given(self.labels)
+        )
         return CallReader(options, note, model_roles)
 
     def ticket_reader(
@@ -111,7 +114,7 @@ class ReadOptions:
             trained=trained,
             ids=names_in(self.id_column),
         )
-        tables = _path(self.features), _path(self.labels)
+        tables = path_if_given(self.features), path_if_given(self.labels)
         return TicketReader(TicketOptions(self.format, self.sheet, columns, *tables), note)
 
 
@@ -137,6 +140,16 @@ def paths_in(files: Files) -> list[Path]:
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("this takes a path or a list of paths, and not records or a model")
     return list(map(Path, given))
+
+
+def path_if_given(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def bundles_in(folders: Files | None) -> list[Bundle]:
+    """None stands for the starter models."""
+    paths = map(starter, get_args(Kind)) if folders is None else paths_in(folders)
+    return [Bundle(path) for path in paths]
 
 
 @dataclass(frozen=True)
@@ -216,7 +229,3 @@ def as_labelled_ticket(ticket: TicketLike) -> Ticket:
     if (record := as_ticket(ticket)).label in (None, ""):
         raise record.error("a ticket has no label: give it one, or remove it")
     return record
-
-
-def _path(path: AnyPath | None) -> Path | None:
-    return None if path is None else Path(path)

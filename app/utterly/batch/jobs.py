@@ -11,7 +11,7 @@ from utterly.batch.labelling import Job, label_files
 from utterly.batch.tally import Tally
 from utterly.loading import AnyPath
 from utterly.output import bundle_files
-from utterly.reading import Files, ReadOptions, Split, checked, paths_in
+from utterly.reading import Files, ReadOptions, Split, checked, path_if_given, paths_in
 from utterly.reports.calls import calls_page
 from utterly.reports.shown_results import show_call, show_ticket
 from utterly.reports.tickets import tickets_page
@@ -63,7 +63,7 @@ def analyze_files(
         report=partial(calls_page, has_words=local is not None),
         settings=_name_of(local),
     )
-    return label_files(job, Output(_path(output), json, rows, restart))
+    return label_files(job, Output(path_if_given(output), json, rows, restart))
 
 
 def route_files(
@@ -104,7 +104,7 @@ def route_files(
         report=tickets_page,
         settings=f"{_name_of(local)} {by_topic!r}",
     )
-    return label_files(job, Output(_path(output), json, None, restart))
+    return label_files(job, Output(path_if_given(output), json, None, restart))
 
 
 def _with_articles(
@@ -116,7 +116,3 @@ def _with_articles(
 
 def _name_of(model: CallModel | TicketModel | None) -> str:
     return f"{model.bundle.fingerprint} {model.engine.precision}" if model else "a server"
-
-
-def _path(output: AnyPath | None) -> Path | None:
-    return None if output is None else Path(output)

@@ -1,16 +1,14 @@
 """A deploy gate, which fails unless a server answers as a bundle does."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from utterly.options import check_positive
-from utterly.reading import Data, Files, ReadOptions, Split, checked, paths_in
-from utterly.starters import starter
+from utterly.reading import Data, Files, ReadOptions, Split, bundles_in, checked
 from utterly.verification.agreement import Agreement
 from utterly.verification.calls import probe_calls, verify_calls
 from utterly.verification.tickets import probe_tickets, verify_tickets
 from utterly_client import Client
-from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import as_call
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.records import as_ticket
@@ -30,8 +28,7 @@ def verify(
     By default the bundles are the starter models, and the data is built in.
     """
     check_positive(tolerance=tolerance)
-    paths = map(starter, get_args(Kind)) if bundles is None else paths_in(bundles)
-    opened, split = [Bundle(path) for path in paths], Split.if_given(data)
+    opened, split = bundles_in(bundles), Split.if_given(data)
     if split and len(opened) > 1:
         raise InputError("a FILE goes to one model: name its bundle with one --model")
     return [own for bundle in opened for own in _verify(client, bundle, split, tolerance, reading)]

@@ -34,6 +34,11 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
 
     @property
     @abstractmethod
+    def label_names(self) -> dict[str, tuple[str, ...]]:
+        """Each set of labels, in the order of its scores. One that was not trained is empty."""
+
+    @property
+    @abstractmethod
     def fewest_batch_tokens(self) -> int:
         """The smallest batch limits that are worth exporting."""
 

@@ -9,13 +9,10 @@ from tritonclient.grpc import model_config_pb2 as schema
 
 from utterly_export.repository.options import ExportOptions
 from utterly_runtime.arrays import Arrays
-from utterly_runtime.bundle import Bundle
-from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.engines.graph import TensorSpec
 from utterly_runtime.errors import InputError
 from utterly_runtime.kinds import SomeKind
 from utterly_runtime.serving.layout import CONFIG, FRONTS, Deployment, Graph
-from utterly_runtime.tickets.settings import TicketSettings
 
 Config = Any  # a ModelConfig message
 
@@ -44,24 +41,15 @@ def config_text(config: Config) -> str:
     return text_format.MessageToString(config, use_short_repeated_primitives=True)
 
 
-def front_config(name: str, bundle: Bundle, options: ExportOptions) -> Config:
+def front_config(name: str, kind: SomeKind, options: ExportOptions) -> Config:
     """All versions share it, and the newest is served, so it names the newest one's labels."""
     config = read_config(shipped_model(name))
-    for parameter, names in _label_names(bundle).items():
+    for parameter, names in kind.label_names.items():
         config.parameters[parameter].string_value = json.dumps(names)
     config.instance_group[0].count += options.instances - 1
     if options.max_queue:
         config.dynamic_batching.default_queue_policy.max_queue_size = options.max_queue
     return config
-
-
-def _label_names(bundle: Bundle) -> dict[str, tuple[str, ...]]:
-    """In the order of the scores. A level that was not trained has none."""
-    if bundle.kind == "tickets":
-        return {"topics": bundle.settings("tickets", TicketSettings).topics}
-    settings = bundle.settings("calls", CallSettings)
-    levels = {"call_labels": settings.call_labels, "utterance_labels": settings.utterance_labels}
-    return {level: labels.names if labels else () for level, labels in levels.items()}
 
 
 def network_config(

@@ -91,7 +91,7 @@ def _write_front(
     files = (name for name in bundle.files if name not in (ONNX_FP32, ONNX_INT8))
     _write_version(version, bundle, files, deployment)
     _write_python_model(version, model.name)
-    _write_config(model, configs.front_config(model.name, bundle, options))
+    _write_config(model, configs.front_config(model.name, kind_of(bundle), options))
 
 
 def _write_network(

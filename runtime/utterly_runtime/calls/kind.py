@@ -52,6 +52,12 @@ class CallKind(ModelKind[Packed, CallOutput, CallModel]):
         return Heads.from_weights(self.settings, weights, bag_of_words)
 
     @property
+    def label_names(self) -> dict[str, tuple[str, ...]]:
+        settings = self.settings
+        sets = {"call_labels": settings.call_labels, "utterance_labels": settings.utterance_labels}
+        return {name: labels.names if labels else () for name, labels in sets.items()}
+
+    @property
     def fewest_batch_tokens(self) -> int:
         return 2 * sum(self.settings.architecture.receptive_field)
 

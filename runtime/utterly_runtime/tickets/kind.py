@@ -33,6 +33,10 @@ class TicketKind(ModelKind[PackedTickets, TicketOutput, TicketModel]):
         return self.bundle.settings("tickets", TicketSettings)
 
     @property
+    def label_names(self) -> dict[str, tuple[str, ...]]:
+        return {"topics": self.settings.topics}
+
+    @property
     def fewest_batch_tokens(self) -> int:
         return PART_WORDS
 

@@ -1,6 +1,8 @@
 from utterly.batch.jobs import analyze_files as analyze_files
 from utterly.batch.jobs import route_files as route_files
 from utterly.checking.files import check as check
+from utterly.comparison.models import compare_models as compare_models
+from utterly.discovery.topics import discover as discover
 from utterly.evaluation.any_kind import evaluate as evaluate
 from utterly.evaluation.calls import CallEvaluation as CallEvaluation
 from utterly.evaluation.tickets import TicketEvaluation as TicketEvaluation
@@ -8,6 +10,8 @@ from utterly.evaluation.tickets import compare as compare
 from utterly.exporting import build_plans as build_plans
 from utterly.exporting import export as export
 from utterly.loading import load as load
+from utterly.monitoring.drift import drift as drift
+from utterly.overviews.writing import overview as overview
 from utterly.reading import ReadOptions as ReadOptions
 from utterly.reading import read_calls as read_calls
 from utterly.reading import read_tickets as read_tickets
@@ -15,6 +19,8 @@ from utterly.server.options import Ports as Ports
 from utterly.server.options import ServerOptions as ServerOptions
 from utterly.server.options import ServerTls as ServerTls
 from utterly.server.serving import serve as serve
+from utterly.streaming.events import stream as stream
+from utterly.suggestion.picking import suggest as suggest
 from utterly.training.bundles import train as train
 from utterly.training.bundles import train_bundle as train_bundle
 from utterly.training.options import CallTraining as CallTraining

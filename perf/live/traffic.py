@@ -49,7 +49,7 @@ class Traffic:
             self.bad_requests_answered += 1
 
     async def served_model(self) -> str:
-        return (await self._step(_SOUND)).result.model
+        return (await self._step(_SOUND)).result.predicted.model or ""
 
     async def _step(self, tensors: wire.Tensors) -> StepReply:
         request = wire.Request(tensors)

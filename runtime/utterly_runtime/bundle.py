@@ -75,6 +75,11 @@ class Bundle:
         """
         return _sha256(msgspec.json.encode(self._config, order="sorted"))
 
+    @property
+    def id(self) -> str:
+        """What each of its results gives as `model`."""
+        return self.fingerprint[:16]
+
     def __contains__(self, name: str) -> bool:
         return name in self._config.sha256
 

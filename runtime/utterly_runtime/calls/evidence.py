@@ -75,7 +75,8 @@ def explain(model: CallModel, call: Call) -> Explained:
         heads.call.logits(pooled), pooled, [tally], [length]
     )
     of_each = heads.utterance.predict(np.concatenate(logits))
-    result = CallResult.of(call, CallPredictions(length, of_whole, of_each, unfamiliar))
+    predicted = CallPredictions(length, of_whole, of_each, unfamiliar, model.bundle.id)
+    result = CallResult.of(call, predicted)
     of_call = {label: _call_drivers(heads, label, whole, tokens, spans) for label in result.labels}
     return Explained(result, of_call, drivers)
 

@@ -41,4 +41,5 @@ class CallPredictor:
                     whole.rows(row, row + 1),
                     utterances.rows(start, end),
                     unfamiliar[row],
+                    self.bundle.id,
                 )

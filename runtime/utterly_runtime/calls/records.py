@@ -104,11 +104,13 @@ class CallResult(_Unread):
     scores: Mapping[str, float]
     utterances: tuple[UtteranceResult, ...]
     unfamiliar: bool | None = None  # like nothing in training; None if the bundle cannot tell
+    model: str | None = None  # the id of the bundle that made it
 
     @classmethod
     def of(cls, call: Call, predicted: CallPredictions) -> Self:
         (labels,), scores = predicted.call.labels(), predicted.call.scores_of(0)
-        result = cls(call.id, predicted.tokens, labels, scores, (), predicted.unfamiliar)
+        tokens, _, _, unfamiliar, model = predicted
+        result = cls(call.id, tokens, labels, scores, (), unfamiliar, model)
         object.__delattr__(result, "utterances")
         object.__setattr__(result, "_unread", (tuple(call.utterances), predicted.utterances))
         return result
@@ -120,5 +122,6 @@ class CallResult(_Unread):
             "labels": list(self.labels),
             "scores": as_dict(self.scores),
             "unfamiliar": self.unfamiliar,
+            "model": self.model,
             "utterances": [utterance.to_dict() for utterance in self.utterances],
         }

@@ -88,3 +88,4 @@ class CallPredictions(NamedTuple):
     call: Predictions  # one row
     utterances: Predictions
     unfamiliar: bool | None = None  # None: the bundle cannot tell
+    model: str | None = None  # the bundle's id

@@ -18,7 +18,6 @@ class StartAgainError(UtterlyError):
 class StepResult(NamedTuple):
     """The call so far, with its new utterances and those that had not settled."""
 
-    model: str
     causal: bool
     predicted: CallPredictions
     first_index: int  # of those utterances, in the whole call

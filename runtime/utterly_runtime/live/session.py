@@ -87,7 +87,7 @@ class Session:
 
     def accept(self, request: StepRequest, reply: StepReply) -> None:
         result, self._refusals = reply.result, 0
-        if self._latest and result.model != self._latest.model:
+        if self._latest and result.predicted.model != self._latest.predicted.model:
             self._unrevised = 0
         predictions, segments = result.predicted.utterances, self.transcript.segments
         for row, labels in enumerate(predictions.labels()):
@@ -109,6 +109,7 @@ class Session:
             if self._refusals == _TRIES_A_STATE:
                 self._restarts, self._refusals = self._restarts + 1, 0
                 self._checkpoints.rewind(0)
+                self._unrevised = 0
             if self._restarts > _MOST_RESTARTS:
                 raise error
         elif len(request.utterances) > 1:
@@ -154,5 +155,6 @@ class Session:
             UtteranceResult.of(segment.utterance, labels, predictions.scores_of(row))
             for segment, labels, predictions, row in scored
         )
-        tokens, call, _, unfamiliar = self._latest.predicted
-        return CallResult(None, tokens, call.labels()[0], call.scores_of(0), utterances, unfamiliar)
+        tokens, call, _, unfamiliar, model = self._latest.predicted
+        labels, scores = call.labels()[0], call.scores_of(0)
+        return CallResult(None, tokens, labels, scores, utterances, unfamiliar, model)

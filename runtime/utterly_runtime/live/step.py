@@ -34,7 +34,7 @@ class LiveScorer:
     """Scores the updates of any number of live calls, and remembers none of them."""
 
     def __init__(self, model: CallPredictor) -> None:
-        self._model, self._heads = model, model.heads
+        self._model, self._heads, self._id = model, model.heads, model.bundle.id
         architecture = model.settings.architecture
         self._receptive_field, self._causal = architecture.receptive_field, architecture.causal
         self._format = StateFormat(
@@ -95,9 +95,9 @@ class LiveScorer:
         logits = heads.call.logits(whole)
         call, (unfamiliar,) = heads.predict_calls(logits, whole, [after.tally], [after.tokens])
         utterances = heads.utterance.predict(heads.utterance.logits(spans))
-        predicted = CallPredictions(after.tokens, call, utterances, unfamiliar)
+        predicted = CallPredictions(after.tokens, call, utterances, unfamiliar, self._id)
         first = after.utterances - len(spans)
-        result = StepResult(after.model.hex(), self._causal, predicted, first, first + step.settled)
+        result = StepResult(self._causal, predicted, first, first + step.settled)
         return StepReply(after, result)
 
     def _next_state(self, step: _Step, spans: Float32) -> LiveState:

@@ -86,6 +86,7 @@ class TicketModel:
                 tuple(map(self._topic, columns, row)),
                 _keywords(ticket.words, weights),
                 is_unfamiliar,
+                self.bundle.id,
             )
             for ticket, columns, row, weights, is_unfamiliar in zip(
                 tickets, best.tolist(), best_scores.tolist(), attention, unfamiliar, strict=True

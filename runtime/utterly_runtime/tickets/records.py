@@ -91,6 +91,7 @@ class TicketResult:
     topics: tuple[Topic, ...]  # the likeliest first
     keywords: tuple[str, ...]  # the most attended first
     unfamiliar: bool | None = None  # like nothing in training; None if the bundle cannot tell
+    model: str | None = None  # the id of the bundle that made it
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -99,4 +100,5 @@ class TicketResult:
             "topics": [topic.to_dict() for topic in self.topics],
             "keywords": list(self.keywords),
             "unfamiliar": self.unfamiliar,
+            "model": self.model,
         }

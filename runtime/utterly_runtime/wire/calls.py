@@ -24,7 +24,9 @@ _Decoded = TypeVar("_Decoded")
 
 
 class _Whole(msgspec.Struct, kw_only=True):
-    unfamiliar: bool | None = None  # a server of an earlier release does not send it
+    # A server of an earlier release does not send these.
+    unfamiliar: bool | None = None
+    model: str | None = None
 
 
 class _Summary(_Whole):
@@ -35,7 +37,6 @@ class _Summary(_Whole):
 
 
 class _LiveSummary(_Summary):
-    model: str
     causal: bool
     first_index: int
     settled: int
@@ -66,7 +67,6 @@ class _LiveUtterance(_Scored):
 class _LiveCall(_Whole):
     labels: Labels
     scores: dict[str, float]
-    model: str
     causal: bool
     tokens: int
     utterances: list[_LiveUtterance]
@@ -98,9 +98,7 @@ def encode_call_result(
 ) -> Outputs:
     outputs: dict[str, Any] = {}
     if _wants_binary(wanted):
-        outputs |= _binary(
-            predicted, _Summary(*_summary(predicted), unfamiliar=predicted.unfamiliar)
-        )
+        outputs |= _binary(predicted, _Summary(*_summary(predicted), **_whole(predicted)))
     if RESULT in wanted:
         speakers = map(bytes.decode, call.speakers.split(SEPARATOR))
         said = list(map(_Utterance, *_rows(predicted.utterances), speakers))
@@ -109,7 +107,7 @@ def encode_call_result(
             None,
             predicted.tokens,
             said,
-            unfamiliar=predicted.unfamiliar,
+            **_whole(predicted),
         )
         outputs[RESULT] = msgspec.json.encode(result)
     return outputs
@@ -127,16 +125,15 @@ def decode_call_result(call: Call, outputs: Outputs) -> CallResult:
 
 
 def encode_step_reply(reply: StepReply, wanted: Collection[str]) -> Outputs:
-    model, causal, predicted, first_index, settled = reply.result
+    causal, predicted, first_index, settled = reply.result
     outputs: dict[str, Any] = {NEXT_STATE: bytes(reply.state)}
     if _wants_binary(wanted):
         summary = _LiveSummary(
             *_summary(predicted),
-            model,
             causal,
             first_index,
             settled,
-            unfamiliar=predicted.unfamiliar,
+            **_whole(predicted),
         )
         outputs |= _binary(predicted, summary)
     if RESULT in wanted:
@@ -144,11 +141,10 @@ def encode_step_reply(reply: StepReply, wanted: Collection[str]) -> Outputs:
         said = [_LiveUtterance(*row, index, index < settled) for index, row in rows]
         result = _LiveCall(
             *_first_row(predicted.call),
-            model,
             causal,
             predicted.tokens,
             said,
-            unfamiliar=predicted.unfamiliar,
+            **_whole(predicted),
         )
         outputs[RESULT] = msgspec.json.encode(result)
     return outputs
@@ -159,11 +155,11 @@ def decode_step_reply(outputs: Outputs) -> StepReply:
         call = _decode(outputs, RESULT, _LiveCall)
         first = min(said.index for said in call.utterances)
         settled = first + sum(said.settled for said in call.utterances)
-        result = StepResult(call.model, call.causal, _from_json(call), first, settled)
+        result = StepResult(call.causal, _from_json(call), first, settled)
     else:
         live = _decode(outputs, SUMMARY, _LiveSummary)
         predicted = _from_binary(live, outputs)
-        result = StepResult(live.model, live.causal, predicted, live.first_index, live.settled)
+        result = StepResult(live.causal, predicted, live.first_index, live.settled)
     return StepReply(bytes_output(outputs, NEXT_STATE), result)
 
 
@@ -173,8 +169,12 @@ def _wants_binary(wanted: Collection[str]) -> bool:
     return named > 0 and not (named == len(BINARY_OUTPUTS) and RESULT in wanted)
 
 
+def _whole(predicted: CallPredictions) -> dict[str, Any]:
+    return {"unfamiliar": predicted.unfamiliar, "model": predicted.model}
+
+
 def _summary(predicted: CallPredictions) -> tuple[int, Labels, Labels, Labels]:
-    tokens, call, utterances, _ = predicted
+    tokens, call, utterances, *_ = predicted
     return tokens, call.labels()[0], call.columns.names, utterances.columns.names
 
 
@@ -193,7 +193,7 @@ def _from_binary(summary: _Summary, outputs: Outputs) -> CallPredictions:
     call = _Received(columns, scores, _chosen(columns, [summary.labels]))
     arrays = np.asarray(outputs[UTTERANCE_SCORES]), np.asarray(outputs[UTTERANCE_CHOSEN])
     utterances = _Received(_columns(summary.utterance_labels), *arrays)
-    return CallPredictions(summary.tokens, call, utterances, summary.unfamiliar)
+    return CallPredictions(summary.tokens, call, utterances, summary.unfamiliar, summary.model)
 
 
 def _rows(predictions: Predictions) -> tuple[list[Labels], list[dict[str, float]]]:
@@ -211,7 +211,7 @@ def _from_json(call: _Call | _LiveCall) -> CallPredictions:
         return _Received(columns, scores, _chosen(columns, [row.labels for row in rows]))
 
     return CallPredictions(
-        call.tokens, predictions([call]), predictions(call.utterances), call.unfamiliar
+        call.tokens, predictions([call]), predictions(call.utterances), call.unfamiliar, call.model
     )
 
 

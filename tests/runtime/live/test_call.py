@@ -125,7 +125,7 @@ def test_what_changes_no_word_sends_nothing(model):
 
 def test_a_call_with_no_segment_has_an_empty_result(model):
     empty = {"id": None, "tokens": 0, "labels": [], "scores": {}, "utterances": []}
-    assert model.live().result().to_dict() == empty | {"unfamiliar": None}
+    assert model.live().result().to_dict() == empty | {"unfamiliar": None, "model": None}
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,13 @@ import safetensors.numpy
 
 from utterly_export.calls.graph import call_graph
 from utterly_models.calls.vocabulary import learn_vocabulary
-from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_FP32, ONNX_INT8, WEIGHTS, write_bundle
+from utterly_runtime.bundle import BAG_OF_WORDS, ONNX_FP32, ONNX_INT8, PROBE, WEIGHTS, write_bundle
 from utterly_runtime.calls.architecture import TOWERS, Architecture
 from utterly_runtime.calls.bag_of_words import BagOfWords
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.calls.tokenizer import TOKENIZER
+from utterly_runtime.probe import make_probe
 
 EXAMPLE_CALLS = Path(__file__).parents[1] / "examples" / "calls.jsonl"
 
@@ -86,6 +87,7 @@ def random_call_bundle(
     bag_of_words=True,
     call_labels=CALL_LABELS,
     utterance_labels=UTTERANCE_LABELS,
+    probe=False,
 ):
     """`auto` takes the int8 graph only if `int8_f1_loss` is given too. () leaves a level out."""
     architecture = architecture or ARCHITECTURE
@@ -114,7 +116,8 @@ def random_call_bundle(
         files[ONNX_INT8] = int8_call_graph(architecture, weights, list(calibration))
 
     def label_set(names, multi_class=False):
-        return LabelSet(names, None if multi_class else (0.5,) * len(names)) if names else None
+        rule = (None, "softmax") if multi_class else ((0.5,) * len(names), "sigmoid")
+        return LabelSet(names, *rule) if names else None
 
     settings = CallSettings(
         architecture,
@@ -123,4 +126,11 @@ def random_call_bundle(
         label_set(utterance_labels),
         int8_f1_loss,
     )
-    return write_bundle(Path(path), "calls", settings, files)
+    return written(path, "calls", settings, files, probe)
+
+
+def written(path, kind, settings, files, probe):
+    bundle = write_bundle(Path(path), kind, settings, files)
+    if not probe:
+        return bundle
+    return write_bundle(bundle.path, kind, settings, files | {PROBE: make_probe(bundle)})

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from tests.bundles import written
 from tests.ticket_arrays import random_ticket_weights
 from utterly_export.tickets_onnx import ticket_graph
-from utterly_runtime.bundle import ONNX_FP32, WEIGHTS, write_bundle
+from utterly_runtime.bundle import ONNX_FP32, WEIGHTS
 from utterly_runtime.text.cleaning import LINE_END
 from utterly_runtime.text.vectors import Subwords, WordVectors
 from utterly_runtime.tickets.architecture import Architecture
@@ -44,7 +45,7 @@ def random_tickets(word_counts, *, seed=0):
     ]
 
 
-def random_ticket_bundle(path, *, seed=0, inputs="fusion", embedding=12, lstm=16):
+def random_ticket_bundle(path, *, seed=0, inputs="fusion", embedding=12, lstm=16, probe=False):
     """`inputs` is "fusion", "text" or "features". A value of `age` that is no number is refused."""
     schema = FeatureSchema() if inputs == "text" else SCHEMA
     embedding = 0 if inputs == "features" else embedding
@@ -61,4 +62,4 @@ def random_ticket_bundle(path, *, seed=0, inputs="fusion", embedding=12, lstm=16
         centre, spread = np.full(embedding, 0.1, np.float32), np.float32([0.9])
         files |= WordVectors(words, table, subwords, centre, spread).files()
     settings = TicketSettings(architecture, TOPICS, schema, subwords, 0.8, articles=ARTICLES)
-    return write_bundle(Path(path), "tickets", settings, files)
+    return written(path, "tickets", settings, files, probe)

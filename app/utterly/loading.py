@@ -10,29 +10,51 @@ from utterly_runtime.calls.model import CallModel
 from utterly_runtime.engines.names import is_onnx_runtime, onnx_precision
 from utterly_runtime.errors import BundleError
 from utterly_runtime.kinds import kind_of
+from utterly_runtime.probe import check_probe
 from utterly_runtime.tickets.model import TicketModel
 
 AnyPath = str | os.PathLike[str]
 
 
 @overload
-def load(path: None = None, engine: str = "auto") -> CallModel: ...
+def load(path: None = None, engine: str = "auto", *, threads: int | None = None) -> CallModel: ...
 @overload
 def load(
-    path: AnyPath | None = None, engine: str = "auto", *, kind: Literal["calls"]
+    path: AnyPath | None = None,
+    engine: str = "auto",
+    *,
+    kind: Literal["calls"],
+    threads: int | None = None,
 ) -> CallModel: ...
 @overload
 def load(
-    path: AnyPath | None = None, engine: str = "auto", *, kind: Literal["tickets"]
+    path: AnyPath | None = None,
+    engine: str = "auto",
+    *,
+    kind: Literal["tickets"],
+    threads: int | None = None,
 ) -> TicketModel: ...
 @overload
-def load(path: AnyPath | None, engine: str = "auto", *, kind: Kind | None = None) -> Any: ...
-def load(path: AnyPath | None = None, engine: str = "auto", *, kind: Kind | None = None) -> Any:
+def load(
+    path: AnyPath | None,
+    engine: str = "auto",
+    *,
+    kind: Kind | None = None,
+    threads: int | None = None,
+) -> Any: ...
+def load(
+    path: AnyPath | None = None,
+    engine: str = "auto",
+    *,
+    kind: Kind | None = None,
+    threads: int | None = None,
+) -> Any:
     """Opens a bundle. With no path it opens the starter model of `kind`, or the one for calls.
 
     A `CallModel` has `analyze(calls)` and `live()`, and a `TicketModel` has `route(tickets)`.
     Given a `kind`, a bundle of the other kind is refused.
     `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".
+    `threads` are those of the ONNX engines, which by default take one for each core.
     """
     if kind is not None:
         check_choice("kind", kind, get_args(Kind))
@@ -41,7 +63,10 @@ def load(path: AnyPath | None = None, engine: str = "auto", *, kind: Kind | None
         raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
     described = kind_of(bundle)
     if is_onnx_runtime(engine):
-        return described.model(described.onnx_engine(onnx_precision(engine)))
-    from utterly_models.engines import open_model
+        model = described.model(described.onnx_engine(onnx_precision(engine), threads))
+    else:
+        from utterly_models.engines import open_model
 
-    return open_model(described, engine)
+        model = open_model(described, engine, threads=threads)
+    check_probe(model)
+    return model

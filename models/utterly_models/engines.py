@@ -26,9 +26,13 @@ if TYPE_CHECKING:
 
 
 def open_model(
-    kind: ModelKind[Batch, Output, Model], engine: str = "auto", *, device: str | None = None
+    kind: ModelKind[Batch, Output, Model],
+    engine: str = "auto",
+    *,
+    device: str | None = None,
+    threads: int | None = None,
 ) -> Model:
-    return kind.model(open_engine(kind, engine, device=device))
+    return kind.model(open_engine(kind, engine, device=device, threads=threads))
 
 
 def open_engine(
@@ -46,6 +50,7 @@ def open_engine(
         require("torch", extra="gpu", purpose=f"the {name} engine")
         from utterly_models.devices import choose_device
 
+        kind.check_parts()
         return _TORCH_ENGINES[kind.bundle.kind](kind, str(choose_device(device)), name)
     if device not in (None, "cpu"):
         raise InputError(f"the {name} engine runs on the CPU only: choose torch for {device}")

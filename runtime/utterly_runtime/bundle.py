@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +13,10 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from utterly_runtime.errors import BundleError
+from utterly_runtime.errors import BundleError, UtterlyError
 
-# What is written. Format 2 added BAG_OF_WORDS; 3 added PROTOTYPES and words in any script.
+# What is written. Format 2 added BAG_OF_WORDS; 3 added PROTOTYPES, PROBE, words in any script
+# and each level's activation.
 FORMAT_VERSION = 3
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -21,7 +24,10 @@ ONNX_FP32 = "model.onnx"
 ONNX_INT8 = "model.int8.onnx"
 BAG_OF_WORDS = "votes.safetensors"
 PROTOTYPES = "prototypes.safetensors"
+PROBE = "probe.json"
 MODEL_CARD = "README.md"
+
+_FILE_NAME = re.compile(r"\w[\w.-]*")
 
 Kind = Literal["calls", "tickets"]
 Settings = TypeVar("Settings")
@@ -57,6 +63,8 @@ class Bundle:
             self._config = msgspec.json.decode(content, type=_Config)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise self._damaged(CONFIG, str(error)) from None
+        if not all(map(_FILE_NAME.fullmatch, self.files)):
+            raise self._damaged(CONFIG, "it lists a file that is not in the bundle's own folder")
 
     @property
     def kind(self) -> Kind:
@@ -66,6 +74,10 @@ class Bundle:
     def files(self) -> tuple[str, ...]:
         """The names of the model's files, without the config and the card."""
         return tuple(self._config.sha256)
+
+    @property
+    def checksums(self) -> Mapping[str, str]:
+        return self._config.sha256
 
     @cached_property
     def fingerprint(self) -> str:
@@ -98,6 +110,21 @@ class Bundle:
         if _sha256(content) != self._config.sha256[name]:
             raise self._damaged(name, f"its checksum is not the one in {CONFIG}")
         return content
+
+    @contextmanager
+    def parsing(self, name: str) -> Iterator[None]:
+        """Names the file that a library could not read."""
+        try:
+            yield
+        except (UtterlyError, OSError, MemoryError):
+            raise
+        except Exception as error:  # tokenizers and ONNX Runtime raise no narrower type
+            raise self._damaged(name, repr(error).partition("\\n")[0]) from None
+
+    def mismatch(
+        self, cause: str, mend: str = "restore the bundle as training wrote it"
+    ) -> BundleError:
+        return BundleError(f"the parts of {self.path} disagree: {cause}: {mend}")
 
     def _damaged(self, name: str, cause: str) -> BundleError:
         return BundleError(f"damaged bundle: {self.path / name}: {cause}")

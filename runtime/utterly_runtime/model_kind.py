@@ -16,6 +16,7 @@ from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output
 from utterly_runtime.engines.machine import has_cuda_driver, has_room_beside
 from utterly_runtime.engines.names import CpuPrecision
 from utterly_runtime.errors import BundleError
+from utterly_runtime.parts import check_origin, check_shapes
 from utterly_runtime.serving.layout import Deployment, EngineChoice, Graph
 
 Model = TypeVar("Model")
@@ -36,6 +37,22 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
     @abstractmethod
     def label_names(self) -> dict[str, tuple[str, ...]]:
         """Each set of labels, in the order of its scores. One that was not trained is empty."""
+
+    @property
+    def ordered_names(self) -> dict[str, tuple[str, ...]]:
+        """Each list of names in the settings whose order the weights depend on."""
+        return self.label_names
+
+    def check_parts(self) -> None:
+        """Raises `BundleError` if the settings and the files are not those of one model.
+
+        It runs no network, reads no graph and needs no key. `model` calls it too.
+        """
+        self._check_files()
+        check_origin(self.bundle, self.ordered_names)
+
+    @abstractmethod
+    def _check_files(self) -> None: ...
 
     @property
     @abstractmethod
@@ -95,6 +112,10 @@ class ModelKind(ABC, Generic[Batch, Output, Model]):
         precision = precision or self.cpu_precision
         file = self.graph_file(precision)
         self.bundle.read(file)  # only to check it: a session would keep the bytes beside its own
-        run = open_session(self.bundle.path / file, threads)
         graph = Graph(precision, self.cpu_limits, heads=False)
+        signature = self.graph_binding(graph).signature
+        with self.bundle.parsing(file):
+            run = open_session(self.bundle.path / file, threads)
+        needed = {spec.name: spec.dims for spec in signature.inputs + signature.outputs}
+        check_shapes(self.bundle, file, run.shapes, needed)
         return self.graph_engine(run, graph, overlap=has_room_beside(threads))

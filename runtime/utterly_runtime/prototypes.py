@@ -14,6 +14,7 @@ import safetensors.numpy
 
 from utterly_runtime.arrays import Float32
 from utterly_runtime.bundle import PROTOTYPES, Bundle
+from utterly_runtime.parts import read_arrays
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,18 @@ class Prototypes:
     thresholds: Float32
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle) -> "Prototypes | None":
+    def from_bundle(cls, bundle: Bundle, features: int) -> "Prototypes | None":
         if PROTOTYPES not in bundle:
             return None
-        return cls(**safetensors.numpy.load(bundle.read(PROTOTYPES)))
+        shapes = {
+            "centre": (features,),
+            "whitening": (features, features),
+            "points": (-1, features),
+            "weights": (2,),
+            "lengths": (-1,),
+            "thresholds": (-1,),
+        }
+        return cls(**read_arrays(bundle, PROTOTYPES, shapes))
 
     def to_bytes(self) -> bytes:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -20,12 +20,14 @@ from utterly_runtime.bundle import (
     BAG_OF_WORDS,
     ONNX_FP32,
     ONNX_INT8,
+    PROBE,
     PROTOTYPES,
     WEIGHTS,
     write_bundle,
 )
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
+from utterly_runtime.probe import make_probe
 
 _CALIBRATION_CALLS = 128
 
@@ -44,6 +46,7 @@ def export_call_model(
             evaluate(valid, results_of(load(bundle.path, engine).analyze, valid))
             for engine in ("onnx", "onnx-int8")
         )
+        files[PROBE] = make_probe(bundle)
     loss = max((fp32[level].macro_f1 - int8[level].macro_f1 for level in fp32), default=0)
     settings = replace(model.settings, int8_f1_loss=round(loss, 3))
     return Trained(settings, files, summary, f"{worth}\n\n{_scores_table(fp32, int8)}"), fp32

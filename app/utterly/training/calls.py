@@ -132,6 +132,6 @@ def _summary(preset: str, recipe: Recipe, model: TrainedCallModel, calls: int) -
         LEVELS, (settings.call_labels, settings.utterance_labels), strict=True
     ):
         if labels is not None:
-            kind = "multi-class" if labels.thresholds is None else "multi-label"
+            kind = "multi-class" if labels.multi_class else "multi-label"
             lines.append(f"- Labels of {level} ({kind}): `{'`, `'.join(labels.names)}`.")
     return lines

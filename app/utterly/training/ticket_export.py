@@ -12,7 +12,8 @@ from utterly.training.card import Trained, markdown_table
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_models.tickets.evaluation import TicketScore, evaluate
 from utterly_models.tickets.training import TrainedTickets
-from utterly_runtime.bundle import ONNX_FP32, PROTOTYPES, WEIGHTS, write_bundle
+from utterly_runtime.bundle import ONNX_FP32, PROBE, PROTOTYPES, WEIGHTS, write_bundle
+from utterly_runtime.probe import make_probe
 from utterly_runtime.text.hashing import KEY_VARIABLE
 from utterly_runtime.tickets.records import Ticket
 
@@ -35,6 +36,7 @@ def export_ticket_model(
     with tempfile.TemporaryDirectory() as scratch:
         bundle = write_bundle(Path(scratch, "bundle"), "tickets", model.settings, files)
         score = evaluate(valid, results_of(load(bundle.path, "onnx").route, valid), model.settings)
+        files[PROBE] = make_probe(bundle)
     summary = "\n".join([_summary(model, trained_on), *lines])
     return Trained(model.settings, files, summary, f"{worth}\n\n{_scores(score)}"), score
 

@@ -22,7 +22,9 @@ def label_set(
     if calibrated:
         seen = np.nansum(targets, axis=0) > 0
         targets = np.where(seen, (targets + _sigmoid(logits)) / 2, targets)
-    return LabelSet(task.names, None if task.multi_class else choose_thresholds(logits, targets))
+    if task.multi_class:
+        return LabelSet(task.names, None, "softmax")
+    return LabelSet(task.names, choose_thresholds(logits, targets), "sigmoid")
 
 
 def choose_thresholds(logits: Float32, targets: Float32) -> tuple[float, ...]:

@@ -17,6 +17,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from utterly_runtime.arrays import Float32, Int32
+from utterly_runtime.bundle import BAG_OF_WORDS, Bundle
+from utterly_runtime.parts import read_arrays
 
 Tally = NDArray[np.float64]  # [labels]; a live call adds to it thousands of times
 
@@ -30,8 +32,11 @@ class BagOfWords:
     usual_tokens: int
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "BagOfWords":
-        tensors = safetensors.numpy.load(content)
+    def from_bundle(cls, bundle: Bundle, vocabulary: int, labels: int) -> "BagOfWords | None":
+        if BAG_OF_WORDS not in bundle:
+            return None
+        shapes = {"table": (vocabulary, labels), "usual_tokens": (1,)}
+        tensors = read_arrays(bundle, BAG_OF_WORDS, shapes)
         return cls(tensors["table"], int(tensors["usual_tokens"][0]))
 
     @classmethod
@@ -65,8 +70,3 @@ class BagOfWords:
         """What each whole call adds: [calls, labels]."""
         rows = [self.logits(self.tally(tokens), len(tokens)) for tokens in calls]
         return np.array(rows, np.float32).reshape(len(calls), self.table.shape[1])
-
-    def evidence(self, column: int, tokens: Int32) -> Float32:
-        """What each of a call's tokens adds to one label's logit."""
-        added: Float32 = self.table[tokens, column] / (len(tokens) + self.usual_tokens)
-        return added

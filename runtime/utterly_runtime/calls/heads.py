@@ -17,6 +17,7 @@ from utterly_runtime.calls.bag_of_words import BagOfWords, Tally
 from utterly_runtime.calls.packing import CallOutput, Packed
 from utterly_runtime.calls.scores import Columns, Predictions
 from utterly_runtime.calls.settings import CallSettings, LabelSet
+from utterly_runtime.evidence import softmax_log_odds
 from utterly_runtime.prototypes import Prototypes, are_unfamiliar
 
 # Past its cube in multiply-accumulates, OpenBLAS wakes threads that spin on the engine's cores.
@@ -32,6 +33,7 @@ class Head:
         self.columns = Columns(labels.names)
         self.weight = weight.T.astype(np.float32, order="C")  # [features, labels]
         self.bias = bias.astype(np.float32)
+        self._multi_class = labels.multi_class
         self._thresholds = None if labels.thresholds is None else np.array(labels.thresholds)
 
     @classmethod
@@ -58,22 +60,21 @@ class Head:
         return logits
 
     def predict(self, logits: Float32) -> Predictions:
-        if self._thresholds is None:
+        if self._multi_class:
             scores = np.exp(logits - logits.max(axis=1, keepdims=True))
             scores /= scores.sum(axis=1, keepdims=True)
             chosen = scores.argmax(axis=1, keepdims=True) == np.arange(len(self.columns))
+            if self._thresholds is not None:
+                chosen &= scores >= self._thresholds
         else:
             scores = _ONE / (_ONE + np.exp(np.minimum(-logits, _LARGEST_EXPONENT)))
             chosen = scores >= self._thresholds
         return Predictions(self.columns, scores, chosen)
 
-    def evidence(self, label: str, max_pooled: Float32) -> Float32:
-        """What each of one row's max-pooled features [features] adds to a label's logit."""
-        weight = self.weight[:, self.columns[label]]
-        if self._thresholds is None:  # a softmax ignores what all labels share
-            weight = weight - self.weight.mean(axis=1)
-        added: Float32 = weight * max_pooled
-        return added
+    def log_odds(self, logits: Float32, label: str) -> Float32:
+        """Of one label's scores: [n, labels] -> [n]."""
+        column = self.columns[label]
+        return softmax_log_odds(logits, column) if self._multi_class else logits[:, column]
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class CallTokenizer:
 
     def __init__(self, tokenizer_json: str, roles: Roles) -> None:
         bpe = Tokenizer.from_str(tokenizer_json)
+        self.size: int = bpe.get_vocab_size()
         bpe.no_truncation()
         bpe.no_padding()
         # Typing a speaker's token must not start an utterance.
@@ -46,6 +47,7 @@ class CallTokenizer:
         def encode_speaker(name: bytes) -> list[int]:
             return [roles.tokens.get(role_name(name.decode()), roles.unknown)]
 
+        self._bpe = bpe
         self._words = TokenCache(encode_word, b" ", bits=18)
         self._speakers = TokenCache(encode_speaker, SEPARATOR, bits=10)
 
@@ -65,6 +67,11 @@ class CallTokenizer:
                 own = bounds[first : first + length + 1]
                 yield SpannedTokens(tokens[own[0] : own[-1]], own - own[0])
                 first += length
+
+    def token_ends(self, word: str) -> list[int]:
+        """How many of a word's characters lie in each of its tokens and those before it."""
+        offsets = self._bpe.encode(normalize(word), add_special_tokens=False).offsets
+        return [max(end - 1, 1) for _, end in offsets]  # the space before it goes with its start
 
     def _encode(self, speakers: bytes, texts: bytes) -> SpannedTokens:
         # A separator at each end too, so that their places are the spans' bounds.

@@ -33,5 +33,10 @@ class TicketSettings:
             shape.categorical,
         ):
             raise ValueError("the topics or the features do not fit the architecture")
+        if len(set(self.topics)) < len(self.topics):
+            raise ValueError("two topics have the same name")
+        for own in self.features.continuous:
+            if not 0 < len(own.knots) == len(own.scaled) or list(own.knots) != sorted(own.knots):
+                raise ValueError(f"the knots of {own.name!r} must rise, each with its scaled value")
         if not self.temperature > 0:
             raise ValueError("the temperature must be above 0")

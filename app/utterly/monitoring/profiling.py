@@ -1,0 +1,116 @@
+"""Makes a bundle's profile from its own results, so the records need no true labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterly_runtime.calls.model import CallModel
+from utterly_runtime.calls.scores import Columns
+from utterly_runtime.calls.settings import LabelSet
+from utterly_runtime.errors import InputError
+from utterly_runtime.profile import (
+    CURVE_SCORES,
+    Bucket,
+    Curve,
+    Measure,
+    Observations,
+    Profile,
+    labels_of,
+    observe_calls,
+    observe_tickets,
+)
+from utterly_runtime.tickets.model import TicketModel
+
+# The commonest labels of a level get a bucket each, and the rest share a few. That bounds the
+# server's series, and a rare label that surges still lifts its group.
+NAMED_LABELS, GROUPS = 40, 8
+
+# Not the scores' own quantiles, which may all lie above 0.999, where only precisions differ.
+_SCORES = (*(tenth / 10 for tenth in range(1, 10)), 0.95, 0.99)
+_RECORDS_AT_ONCE = 256
+
+_Reaching = dict[Measure, NDArray[np.int64]]  # [labels, CURVE_SCORES]: the records that score so
+
+
+def profile_of(
+    model: CallModel | TicketModel, records: Iterable[Any], *, held_out: bool = True
+) -> Profile:
+    """A model is too sure of records that it was trained on, so their scores are left out."""
+    levels = labels_of(model.bundle)
+    parts: list[Observations] = []
+    reaching: _Reaching = {}
+    for observed, reached in _observed(model, iter(records)):
+        parts.append(observed)
+        reaching = {level: own + reaching.get(level, 0) for level, own in reached.items()}
+    if not parts:
+        raise InputError("there are no records to make a profile of")
+    observed = {measure: np.concatenate([own[measure] for own in parts]) for measure in parts[0]}
+
+    buckets = {level: _of_labels(labels, observed[level]) for level, labels in levels.items()}
+    if held_out:
+        buckets["score"] = _of_limits(_SCORES)
+    if observed["length"].any():  # a ticket model may read no text
+        deciles = np.quantile(observed["length"], np.arange(1, 10) / 10, method="lower")
+        buckets["length"] = _of_limits(np.unique(deciles).tolist())
+    if "unfamiliar" in observed:
+        buckets["unfamiliar"] = (Bucket("true", 0),)
+    empty = Profile(len(observed["length"]), buckets)
+    counts = empty.count(observed)
+    counted = {
+        measure: tuple(replace(b, count=int(n)) for b, n in zip(own, counts[measure], strict=True))
+        for measure, own in buckets.items()
+    }
+    curves = {
+        level: _curves(labels.thresholds, observed[level], reaching[level])
+        for level, labels in levels.items()
+        if labels.thresholds
+    }
+    return Profile(empty.records, counted, curves)
+
+
+def _observed(
+    model: CallModel | TicketModel, records: Iterator[Any]
+) -> Iterator[tuple[Observations, _Reaching]]:
+    while chunk := list(islice(records, _RECORDS_AT_ONCE)):
+        if isinstance(model, TicketModel):
+            tickets = model.prepare(chunk)
+            words, topics = [len(own.words) for own in tickets], Columns(model.settings.topics)
+            yield observe_tickets(model.answer(tickets), words, topics), {}
+        else:
+            calls = list(model.predict(model.tokenizer.encode(call.utterances for call in chunk)))
+            reaching: _Reaching = {
+                "label": _reaching([own.call.scores for own in calls]),
+                "utterance_label": _reaching([own.utterances.scores for own in calls]),
+            }
+            yield observe_calls(calls), reaching
+
+
+def _reaching(scores: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
+    best = np.array([own.max(axis=0) for own in scores])  # [n, labels]
+    counts: NDArray[np.int64] = (best[:, :, None] >= np.array(CURVE_SCORES)).sum(axis=0)
+    return counts
+
+
+def _curves(
+    thresholds: Sequence[float], chosen: NDArray[Any], reaching: NDArray[np.int64]
+) -> tuple[Curve, ...]:
+    return tuple(map(Curve, thresholds, chosen.sum(axis=0).tolist(), map(tuple, reaching.tolist())))
+
+
+def _of_labels(labels: LabelSet, chosen: NDArray[Any]) -> tuple[Bucket, ...]:
+    commonest = np.argsort(-chosen.sum(axis=0), kind="stable").tolist()
+    named = len(commonest) if len(commonest) <= NAMED_LABELS + GROUPS else NAMED_LABELS
+    buckets = [Bucket(labels.names[column], 0, (column,)) for column in commonest[:named]]
+    for group in range(GROUPS if commonest[named:] else 0):
+        buckets.append(
+            Bucket(f"(others {group + 1})", 0, tuple(commonest[named + group :: GROUPS]))
+        )
+    return tuple(buckets)
+
+
+def _of_limits(limits: Iterable[float]) -> tuple[Bucket, ...]:
+    return tuple(Bucket(str(limit), 0, at_most=limit) for limit in limits)

@@ -7,23 +7,25 @@ from utterly.reports.clock import start_times
 from utterly.reports.colours import Colours, colours_for
 from utterly.reports.markup import Content, Html, count, own_text, page, table, tag, unfamiliar_mark
 from utterly.reports.timeline import timeline
-from utterly_runtime.calls.evidence import Drivers, Explained, Word
 from utterly_runtime.calls.records import CallResult, UtteranceResult
+from utterly_runtime.evidence import CallSpan, CallSpans, ExplainedCall
 
 _LONGEST_QUOTED = 30  # characters of a word
 
+_Marked = dict[int, dict[tuple[int, int], str]]  # by utterance, the label of each word's span
 
-def calls_page(calls: Sequence[Explained], *, has_words: bool) -> str:
-    utterances = sum(len(call.result.utterances) for call in calls)
-    key: Content = "A server does not say which words drove a label; with --model they are marked."
-    if has_words:
-        key = (tag("u", "Underlined"), " words drove a call's label, and ")
-        key = (key, tag("mark.c1", "highlighted"), " ones an utterance's.")
-    colours = colours_for(_labels_of(call.result) for call in calls)
+
+def calls_page(calls: Sequence[ExplainedCall], *, has_words: bool = True) -> str:
+    utterances = sum(len(call.utterances) for call in calls)
+    key = (
+        ("A call's label rests most on the ", tag("u", "underlined"), " words, "),
+        ("and an utterance's on the ", tag("mark.c1", "highlighted"), " ones."),
+    )
+    colours = colours_for(map(_labels_of, calls))
     return page(
         "Call report",
         (f"{count(len(calls), 'call')}, {count(utterances, 'utterance')}. ", key),
-        _index([call.result for call in calls], colours) if len(calls) > 1 else None,
+        _index(calls, colours) if len(calls) > 1 else None,
         (_call(call, number, colours) for number, call in enumerate(calls, 1)),
     )
 
@@ -50,25 +52,25 @@ def _index(results: Sequence[CallResult], colours: Colours) -> Html:
     return tag("section", table(("Call", "Labels", tag("th.number", "Utterances")), rows))
 
 
-def _call(call: Explained, number: int, colours: Colours) -> Html:
-    result, anchor = call.result, f"call-{number}"
-    labels = tag("ul.labels", _call_labels(call, anchor, colours))
-    underlined: dict[int, dict[int, str]] = defaultdict(dict)
-    for word, label in _by_word(result, call.call).items():
-        underlined[word.utterance][word.position] = label
+def _call(result: ExplainedCall, number: int, colours: Colours) -> Html:
+    anchor = f"call-{number}"
+    labels = tag("ul.labels", _call_labels(result, anchor, colours))
+    underlined = _marked([result.evidence.call])
+    highlighted = _marked(result.evidence.utterances)
     times = start_times(result.utterances)
     rows = [
         tag(
             "tr",
             tag("td.when", times[index] if any(times) else index + 1),
             tag("td.who", own_text(said.speaker)),
-            tag("td.said", own_text(_words(said, drivers, underlined[index], colours))),
+            tag(
+                "td.said",
+                own_text(_words(said.text, highlighted[index], underlined[index], colours)),
+            ),
             tag("td.name", _chips(said, "utterance", colours)),
             id=f"{anchor}-{index + 1}",
         )
-        for index, (said, drivers) in enumerate(
-            zip(result.utterances, call.utterances, strict=True)
-        )
+        for index, said in enumerate(result.utterances)
     ]
     size = f"{count(len(rows), 'utterance')}, {count(result.tokens, 'token')}"
     return tag(
@@ -81,23 +83,21 @@ def _call(call: Explained, number: int, colours: Colours) -> Html:
     )
 
 
-def _call_labels(call: Explained, anchor: str, colours: Colours) -> Iterator[Html]:
-    result = call.result
+def _call_labels(result: ExplainedCall, anchor: str, colours: Colours) -> Iterator[Html]:
     if result.unfamiliar:
         yield tag("li", unfamiliar_mark(result.unfamiliar))
     if result.scores and not result.labels:
         yield tag("li.faint", "No label")
     for label, chip in zip(_likeliest(result), _chips(result, "call", colours), strict=True):
         links: dict[str, Html] = {}
-        for word in call.call.get(label, ()):
+        for word in result.evidence.call.get(label, ()):
             text, href = _quoted(result, word), f"#{anchor}-{word.utterance + 1}"
             links.setdefault(text.casefold(), tag("a", tag("u", own_text(text)), href=href))
         yield tag(f"li.{colours['call', label]}", chip, links.values())
 
 
-def _quoted(result: CallResult, word: Word) -> str:
-    text = result.utterances[word.utterance].text.split()[word.position]
-    return (text.strip(".,;:!?") or text)[:_LONGEST_QUOTED]
+def _quoted(result: CallResult, word: CallSpan) -> str:
+    return result.utterances[word.utterance].text[word.start : word.end][:_LONGEST_QUOTED]
 
 
 def _likeliest(result: CallResult | UtteranceResult) -> list[str]:
@@ -115,23 +115,28 @@ def _chips(result: CallResult | UtteranceResult, level: str, colours: Colours) -
     ]
 
 
-def _by_word(result: CallResult | UtteranceResult, drivers: Drivers) -> dict[Word, str]:
-    """A word that drove several labels goes to the likeliest."""
-    return {word: name for name in reversed(_likeliest(result)) for word in drivers.get(name, ())}
+def _marked(evidence: Sequence[CallSpans]) -> _Marked:
+    """A word that several labels rest on goes to the one that it weighs most for."""
+    pairs = [(label, span) for own in evidence for label, spans in own.items() for span in spans]
+    marked: _Marked = defaultdict(dict)
+    for label, span in sorted(pairs, key=lambda pair: pair[1].weight):
+        marked[span.utterance][span.start, span.end] = label
+    return marked
 
 
 def _words(
-    said: UtteranceResult, drivers: Drivers, underlined: dict[int, str], colours: Colours
-) -> Content:
-    marked = {word.position: label for word, label in _by_word(said, drivers).items()}
-    if not (marked or underlined):
-        return said.text
-    parts: list[Content] = []
-    for position, text in enumerate(said.text.split()):
-        word: Content = text
-        if (label := marked.get(position)) is not None:
+    text: str,
+    highlighted: dict[tuple[int, int], str],
+    underlined: dict[tuple[int, int], str],
+    colours: Colours,
+) -> Iterator[Content]:
+    done = 0
+    for start, end in sorted(highlighted | underlined):
+        word: Content = text[start:end]
+        if (label := highlighted.get((start, end))) is not None:
             word = tag(f"mark.{colours['utterance', label]}", word, title=label)
-        if (label := underlined.get(position)) is not None:
+        if (label := underlined.get((start, end))) is not None:
             word = tag(f"u.{colours['call', label]}", word, title=label)
-        parts += [" " if position else None, word]
-    return parts
+        yield text[done:start], word
+        done = end
+    yield text[done:]

@@ -1,122 +1,140 @@
-"""The words that drove each label.
+"""The words that each label of a call rests on, by occlusion.
 
-Each pooled feature is one position's value, so a label's logit is a sum over the positions that
-won the max-pool. Pooling a span for each word finds them in the same single pass as the labels.
-A word's bag-of-words logits count for it too.
+Taking out one word at a time would cost the square of a call's length. But a word moves only the
+features near it, so one pass takes out every `PASSES`th word. The tokens that are nearest to a
+missing word are its cell, and the word is weighed by what the max-pool gives with that one cell
+changed. The bag-of-words logits are worked out exactly.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from utterly_runtime.arrays import Float32, offsets_of
-from utterly_runtime.calls.heads import Head, Heads
-from utterly_runtime.calls.model import CallModel
+from utterly_runtime.arrays import Float32, Int32
+from utterly_runtime.calls.bag_of_words import BagOfWords
+from utterly_runtime.calls.heads import Head
 from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.calls.records import Call, CallResult, Utterance
-from utterly_runtime.calls.scores import CallPredictions
+from utterly_runtime.calls.predictor import CallPredictor
+from utterly_runtime.calls.records import CallResult, Utterance
 from utterly_runtime.calls.windows import max_pool_spans
+from utterly_runtime.calls.words import Words, words_in
+from utterly_runtime.evidence import CallEvidence, CallSpan, ExplainedCall, explained_call
+from utterly_runtime.occlusion import PASSES, strongest
 
-_MOST_WORDS = 4
-_LEAST_SHARE = 0.25  # of the strongest word's part
-
-
-class Word(NamedTuple):
-    utterance: int
-    position: int  # in `text.split()`
+_Places = NDArray[np.intp]
+_WHOLE_CALL = -1  # in place of an utterance
 
 
-Drivers = Mapping[str, Sequence[Word]]  # by label, the strongest first
+class _Pass(NamedTuple):
+    """The call is cut into pieces, wherever a cell or an utterance begins."""
+
+    missing: _Places  # [cells]: words
+    starts: Int32  # [pieces]: tokens of the whole call
+    cells: _Places  # [pieces]
+    rest: SpannedTokens  # the tokens that stay, with a span for each piece
 
 
-@dataclass(frozen=True)
-class Explained:
-    result: CallResult
-    call: Drivers
-    utterances: Sequence[Drivers]
+def explain_call(model: CallPredictor, result: CallResult) -> ExplainedCall:
+    """Adds evidence to a result. The network reads the call up to `PASSES` + 1 times."""
+    said = [Utterance(own.speaker, own.text) for own in result.utterances]
+    (tokens,) = model.tokenizer.encode([said])
+    words = words_in([own.text for own in said], model.tokenizer)
+    labels = dict(enumerate((own.labels for own in (result, *result.utterances)), _WHOLE_CALL))
+    weighed: dict[tuple[int, str], list[tuple[_Places, Float32]]] = {}
+    if any(labels.values()):
+        for owner, label, missing, weights in _weigh(model, tokens, words, labels):
+            weighed.setdefault((owner, label), []).append((missing, weights))
+    spans = [
+        {label: _spans(words, weighed.get((owner, label), ())) for label in own}
+        for owner, own in labels.items()
+    ]
+    return explained_call(result, CallEvidence(spans[0], tuple(spans[1:])))
 
 
-class _Pool:
-    def __init__(self, features: int) -> None:
-        self.max_pooled = np.full(features, -np.inf, np.float32)
-        self.winners: NDArray[np.int64] = np.zeros(features, np.int64)  # each feature's span
-
-    def take(self, max_pooled: Float32, winners: NDArray[np.int64]) -> None:
-        self.winners = np.where(max_pooled > self.max_pooled, winners, self.winners)
-        self.max_pooled = np.maximum(max_pooled, self.max_pooled)
-
-
-def explain(model: CallModel, call: Call) -> Explained:
-    tokens, spans = _by_word(model, call)
-    architecture, heads = model.settings.architecture, model.heads
-    whole, own = _Pool(architecture.features), _Pool(architecture.features)
-    logits, drivers, span = [], [], 0
-    for _, max_pooled in max_pool_spans(model.engine, [tokens], architecture.receptive_field):
-        first = span
-        for index, run in groupby(
-            spans[span : span + len(max_pooled)], lambda word: word.utterance
-        ):
-            part = max_pooled[span - first :][: len(list(run))]
-            own.take(part.max(axis=0), span + part.argmax(axis=0))
-            span += len(part)
-            if span == len(spans) or spans[span].utterance != index:
-                logits.append(heads.utterance.logits(own.max_pooled[None]))
-                (labels,) = heads.utterance.predict(logits[-1]).labels()
-                drivers.append(_utterance_drivers(heads.utterance, labels, own, spans))
-                whole.take(own.max_pooled, own.winners)
-                own = _Pool(architecture.features)
-    length, tally = len(tokens.tokens), heads.bag_of_words.tally(tokens.tokens)
-    pooled = whole.max_pooled[None]
-    of_whole, (unfamiliar,) = heads.predict_calls(
-        heads.call.logits(pooled), pooled, [tally], [length]
+def _spans(words: Words, weighed: Sequence[tuple[_Places, Float32]]) -> tuple[CallSpan, ...]:
+    if not weighed:
+        return ()
+    places, weights = map(np.concatenate, zip(*weighed, strict=True))
+    where = np.stack([words.utterance[places], words.start[places], words.end[places]], axis=1)
+    return tuple(
+        CallSpan(*map(int, where[row]), round(float(weights[row]), 4)) for row in strongest(weights)
     )
-    of_each = heads.utterance.predict(np.concatenate(logits))
-    predicted = CallPredictions(length, of_whole, of_each, unfamiliar, model.bundle.id)
-    result = CallResult.of(call, predicted)
-    of_call = {label: _call_drivers(heads, label, whole, tokens, spans) for label in result.labels}
-    return Explained(result, of_call, drivers)
 
 
-def _by_word(model: CallModel, call: Call) -> tuple[SpannedTokens, list[Word]]:
-    """A span for each word, and one at position -1 for each speaker's token."""
-    (tokens,) = model.tokenizer.encode([call.utterances])
-    spans, lengths = [], []
-    for index, said in enumerate(call.utterances):
-        words = [Utterance(said.speaker, word) for word in said.text.split()]
-        (alone,) = model.tokenizer.encode([words])
-        for position, length in enumerate([1, *(np.diff(alone.bounds) - 1).tolist()], -1):
-            if length:
-                spans.append(Word(index, position))
-                lengths.append(length)
-    return SpannedTokens(tokens.tokens, offsets_of(lengths)), spans
+def _weigh(
+    model: CallPredictor, tokens: SpannedTokens, words: Words, labels: dict[int, tuple[str, ...]]
+) -> Iterator[tuple[int, str, _Places, Float32]]:
+    """Yields an utterance or the whole call, one of its labels, some words and their weights."""
+    heads, field = model.heads, model.settings.architecture.receptive_field
+    passes = [_pass(tokens, words, first) for first in range(min(PASSES, len(words.start)))]
+    fine = np.union1d(tokens.bounds, words.first_token)
+    sequences = [SpannedTokens(tokens.tokens, fine), *(own.rest for own in passes)]
+    pooled = (
+        np.concatenate([part for _, part in parts])
+        for _, parts in groupby(max_pool_spans(model.engine, sequences, field), itemgetter(0))
+    )
+    intact = next(pooled)
+    for own, changed in zip(passes, pooled, strict=True):
+        before = np.maximum.reduceat(intact, fine.searchsorted(own.starts))  # [pieces, features]
+        if labels[_WHOLE_CALL]:
+            firsts = own.cells.searchsorted(np.arange(len(own.missing)))
+            cells = np.maximum.reduceat(before, firsts), np.maximum.reduceat(changed, firsts)
+            logits = _logits(heads.call, *cells)
+            if heads.bag_of_words.labels:
+                logits += _counted(heads.bag_of_words, tokens.tokens, words, own.missing)
+            for label in labels[_WHOLE_CALL]:
+                odds = heads.call.log_odds(logits, label)
+                yield _WHOLE_CALL, label, own.missing, odds[0] - odds[1:]
+        edges = own.starts.searchsorted(tokens.bounds)
+        for utterance, of_utterance in labels.items():
+            if of_utterance and utterance != _WHOLE_CALL:
+                pieces = slice(*edges[utterance : utterance + 2])
+                logits = _logits(heads.utterance, before[pieces], changed[pieces])
+                for label in of_utterance:
+                    odds = heads.utterance.log_odds(logits, label)
+                    yield utterance, label, own.missing[own.cells[pieces]], odds[0] - odds[1:]
 
 
-def _call_drivers(
-    heads: Heads, label: str, pool: _Pool, tokens: SpannedTokens, spans: Sequence[Word]
-) -> list[Word]:
-    owners, parts = pool.winners, heads.call.evidence(label, pool.max_pooled)
-    if heads.bag_of_words.labels:
-        counted = heads.bag_of_words.evidence(heads.call.columns[label], tokens.tokens)
-        owners = np.append(owners, np.arange(len(spans)).repeat(np.diff(tokens.bounds)))
-        parts = np.append(parts, counted)
-    return _strongest(owners, parts, spans)
+def _pass(tokens: SpannedTokens, words: Words, first: int) -> _Pass:
+    missing = np.arange(first, len(words.start), PASSES)
+    cell_starts = np.append(np.int32(0), words.first_token[missing[1:] - PASSES // 2])
+    # No piece is left empty: a speaker's token or another word comes before each missing one.
+    bounds = np.union1d(tokens.bounds, cell_starts)
+    edges = np.zeros(len(tokens.tokens) + 1, np.int32)
+    edges[words.first_token[missing]], edges[words.end_token[missing]] = 1, -1
+    stays = edges[:-1].cumsum() == 0
+    staying_before = np.append(0, stays.cumsum()).astype(np.int32)
+    cells = cell_starts.searchsorted(bounds[:-1], side="right") - 1
+    return _Pass(
+        missing, bounds[:-1], cells, SpannedTokens(tokens.tokens[stays], staying_before[bounds])
+    )
 
 
-def _utterance_drivers(
-    head: Head, labels: Sequence[str], pool: _Pool, spans: Sequence[Word]
-) -> Drivers:
-    return {n: _strongest(pool.winners, head.evidence(n, pool.max_pooled), spans) for n in labels}
+def _logits(head: Head, before: Float32, changed: Float32) -> Float32:
+    """Of the max-pool over n rows: as they were, and then with each in turn changed. [1 + n]"""
+    nothing = np.full_like(before[:1], -np.inf)
+    earlier = np.maximum.accumulate(np.concatenate([nothing, before]))
+    later = np.maximum.accumulate(np.concatenate([nothing, before[:0:-1]]))[::-1]
+    each = np.maximum(changed, np.maximum(earlier[:-1], later))
+    return head.logits(np.concatenate([earlier[-1:], each]))
 
 
-def _strongest(owners: NDArray[np.int64], parts: Float32, spans: Sequence[Word]) -> list[Word]:
-    """The words that add most to a logit, whose `parts` each came from the span in `owners`."""
-    distinct, places = np.unique(owners, return_inverse=True)
-    is_word = np.array([spans[span].position >= 0 for span in distinct.tolist()])
-    sums = np.bincount(places, parts) * is_word
-    least = max(_LEAST_SHARE * sums.max(), 0)
-    strongest = np.argsort(-sums, kind="stable")[:_MOST_WORDS]
-    return [spans[distinct[index]] for index in strongest if sums[index] > least]
+def _counted(bag: BagOfWords, tokens: Int32, words: Words, missing: _Places) -> Float32:
+    """The bag-of-words logits of the whole call, and then without each of n words. [1 + n]"""
+    tally = bag.tally(tokens)
+    places = zip(words.first_token[missing], words.end_token[missing], strict=True)
+    gone = [tokens[:0], *(tokens[first:end] for first, end in places)]
+    return np.array([bag.logits(tally - bag.tally(own), len(tokens) - len(own)) for own in gone])
+
+
+# TEMPORARY, until batch/jobs.py calls `model.explain`.
+def explain(model, call):
+    return explain_call(model, model.analyze([call])[0])
+
+
+def Explained(result, call, utterances):
+    return explained_call(result, CallEvidence(call, tuple(utterances)))

@@ -17,7 +17,7 @@ from utterly_runtime.calls.bag_of_words import BagOfWords, Tally
 from utterly_runtime.calls.packing import CallOutput, Packed
 from utterly_runtime.calls.scores import Columns, Predictions
 from utterly_runtime.calls.settings import CallSettings, LabelSet
-from utterly_runtime.evidence import softmax_log_odds
+from utterly_runtime.occlusion import softmax_log_odds
 from utterly_runtime.prototypes import Prototypes, are_unfamiliar
 
 # Past its cube in multiply-accumulates, OpenBLAS wakes threads that spin on the engine's cores.

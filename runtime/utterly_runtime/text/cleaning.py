@@ -21,12 +21,12 @@ _NOT_ASCII = re.compile(r"[a-zA-Z]?[^\x00-\x7f]{1,64}")
 _WORD = re.compile(r"\w{1,40}")
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
 # Korean has spaces, but joins its particles to a number or an address.
-_JOINED = f"[{_UNSPACED}\u3001\u3002\uac00-\ud7a3]"
+_JOINED = f"[{UNSPACED}\u3001\u3002\uac00-\ud7a3]"
 _ASCII_EDGE = re.compile(f"(?<={_JOINED})(?=[a-zA-Z0-9+$])|(?<=[a-zA-Z0-9/])(?={_JOINED})")
 
 
@@ -54,5 +54,5 @@ def word_in_any_script() -> re.Pattern[str]:
     would drop, and with them most vowels of Hindi and Thai."""
     characters = map(chr, range(0x300, 0x10000))
     marks = "".join(own for own in characters if unicodedata.category(own) in ("Mn", "Mc"))
-    spaced = f"[^\\W{_UNSPACED}]"
+    spaced = f"[^\\W{UNSPACED}]"
     return re.compile(f"{spaced}(?:{spaced}|[{marks}]){{0,39}}|\\w[{marks}]{{0,4}}")

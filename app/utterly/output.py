@@ -1,22 +1,28 @@
-"""Where results go: a stream, or a file that appears only once it is whole."""
+"""Where results go: a stream, or a file that appears only once it is whole.
+
+A file is no more readable than the inputs that it was made from, and is never one of them.
+"""
 
 import io
 import os
-import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
 from utterly_readers.files import STDIN
-from utterly_readers.folders import is_read_in_a_folder
+from utterly_readers.folders import File, is_read_from_folder, walk
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.errors import InputError
 
 STDOUT = Path("-")
 REPORT_SUFFIXES = (".html", ".htm")
+
+_OWNER, _GROUP, _OTHERS = stat.S_IRWXU, stat.S_IRWXG, stat.S_IRWXO
 
 
 def is_a_stream(path: Path | None) -> bool:
@@ -30,27 +36,30 @@ def is_a_report(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in REPORT_SUFFIXES
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    if is_a_stream(path):
-        return
-    if path.is_dir():
+def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
+    """Call it before the work. The shell may have sent standard output to a file, too."""
+    if path is None or path == STDOUT:
+        with suppress(OSError):  # that file's folder may be closed to us
+            _check_is_no_input(Path("/dev/stdout"), inputs, "standard output")
+    elif path.is_dir():
         raise InputError(f"{path} is a folder: name a file for the output")
-    if path.exists() and any(_is_read_from(path, source) for source in inputs):
-        raise InputError(f"{path} is also an input: choose another file for the output")
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    else:
+        _check_is_no_input(path, inputs, str(path))
+        if not (is_a_stream(path) or path.resolve().parent.is_dir()):
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _check_is_no_input(path: Path, inputs: Iterable[Path], name: str) -> None:
+    for source in () if is_a_stream(path) else inputs:
+        if source != STDIN and source.is_dir() and is_read_from_folder(path, source):
+            raise InputError(f"{name} is in {source}, so it is also an input: write it elsewhere")
+        if path.exists() and _is_same_file(path, source):
+            raise InputError(f"{name} is also an input: choose another file for the output")
 
 
 def bundle_files(bundle: Bundle) -> list[Path]:
-    """These are inputs too."""
+    """These are inputs too, for `check_output`."""
     return list(bundle.path.glob("*"))
-
-
-def put_in_place(staged: Path, path: Path) -> None:
-    target = path.resolve()
-    if target.exists():
-        shutil.copymode(target, staged)
-    staged.replace(target)
 
 
 @contextmanager
@@ -60,22 +69,72 @@ def open_output(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         yield sys.stdout
-        return
-    if is_a_stream(path):
-        with path.open("w", encoding="utf-8") as stream:
+    elif is_a_stream(path):
+        with path.open("w", encoding="utf-8", newline="") as stream:
             yield stream
-        return
-    check_output(path, inputs)
-    with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".utterly-") as scratch:
-        staged = Path(scratch, "output")
-        with staged.open("w", encoding="utf-8") as file:
+    else:
+        with staged_output(path, inputs) as staged, staged.open("w", encoding="utf-8") as file:
             yield file
-        put_in_place(staged, path)
 
 
-def _is_read_from(path: Path, source: Path) -> bool:
+@contextmanager
+def staged_output(path: Path, inputs: Iterable[Path]) -> Iterator[Path]:
+    """A name to write to, in a folder that only its owner can open. It then becomes `path`."""
+    check_output(path, inputs := list(inputs))
+    with (
+        naming(path),
+        tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".utterly-") as scratch,
+    ):
+        yield (staged := Path(scratch, path.name))
+        put_in_place(staged, path, inputs)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A write that fails, as on a full disk, does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+def put_in_place(staged: Path, path: Path, inputs: Iterable[Path]) -> None:
+    """With no `inputs`, as for records in memory, only its owner may read it."""
+    target = path.resolve()
+    usual = (target if target.exists() else staged).stat().st_mode
+    staged.chmod(usual & _readers(inputs, target, staged.stat().st_gid))
+    staged.replace(target)
+
+
+def _readers(inputs: Iterable[Path], target: Path, group: int) -> int:
+    """The bits of those who can read every input, through any folder that `target` is not in."""
+
+    def allowed(status: os.stat_result, by_group: int, by_others: int) -> int:
+        if status.st_mode & by_others:
+            return _OWNER | _GROUP | _OTHERS
+        return _OWNER | (_GROUP if status.st_mode & by_group and status.st_gid == group else 0)
+
+    @lru_cache(64)
+    def through(folder: Path) -> int:
+        if target.is_relative_to(folder):
+            return ~0
+        return allowed(folder.stat(), stat.S_IXGRP, stat.S_IXOTH) & through(folder.parent)
+
+    bits = 0
+    for path in (file.path for file in walk(inputs) if isinstance(file, File)):
+        own = _OWNER
+        with suppress(OSError):  # an input that has gone tells nothing
+            if path != STDIN and path.is_file():
+                own = allowed(path.stat(), stat.S_IRGRP, stat.S_IROTH)
+                own &= through(path.resolve().parent)
+        if (bits := own & (bits or own)) == _OWNER:
+            break
+    return bits or _OWNER
+
+
+def _is_same_file(path: Path, source: Path) -> bool:
     if source == STDIN:
         return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
-    if source.is_dir():
-        return path.resolve().is_relative_to(source.resolve()) and is_read_in_a_folder(path)
     return source.exists() and path.samefile(source)

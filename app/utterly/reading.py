@@ -46,7 +46,7 @@ _ONLY_FOR: dict[Kind, Sequence[str]] = {
         "one_call",
         "call_label_column",
     ),
-    "tickets": ("features",),
+    "tickets": ("features", "keep_column"),
 }
 _IDLE = {
     "sheet": "no calls or tickets are in a workbook",
@@ -76,6 +76,7 @@ class ReadOptions:
     labels: AnyPath | None = None  # a table of labels, by id
     label_column: str | None = None  # of each ticket or utterance
     call_label_column: str | None = None
+    keep_column: str | Sequence[str] = ()  # of tickets, for their results, even if it is personal
 
     def __post_init__(self) -> None:
         if not isinstance(self.roles, str | None):
@@ -195,6 +196,7 @@ class ReadOptions:
             needs_text=needs_text and (model is None or model.architecture.embedding > 0),
             trained=trained,
             ids=names_in(self.id_column),
+            kept=names_in(self.keep_column),
         )
         options = TicketOptions(
             self.format,

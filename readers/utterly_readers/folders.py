@@ -27,6 +27,16 @@ def is_read_in_a_folder(path: Path | str) -> bool:
     return format_suffix(path) in _SUFFIXES
 
 
+def is_read_from_folder(path: Path, folder: Path) -> bool:
+    """Whether a file that is or will be at `path` is among those that `folder` stands for."""
+    folder = folder.resolve()
+    return any(
+        is_read_in_a_folder(own) and not any(map(_is_hidden, own.relative_to(folder).parts))
+        for own in (path.resolve(), path.parent.resolve() / path.name)
+        if own.is_relative_to(folder)
+    )
+
+
 def check_paths(paths: Iterable[Path]) -> None:
     """A mistyped name stops a command before it starts its work."""
     for path in paths:
@@ -66,7 +76,7 @@ def _files_in(folder: Path, passed_over: Callable[[Path], None]) -> Iterator[Fil
             try:
                 with os.scandir(folder / inside) as entries:
                     for entry in entries:
-                        if entry.name.startswith(_HIDDEN) or entry.name.endswith(UNFINISHED_SUFFIX):
+                        if _is_hidden(entry.name):
                             continue
                         if entry.is_dir(follow_symlinks=False):
                             waiting.append(f"{inside}{entry.name}/")
@@ -80,6 +90,10 @@ def _files_in(folder: Path, passed_over: Callable[[Path], None]) -> Iterator[Fil
             yield InputError(f"{folder} has no files of a known format")
         for name, _ in names.groups(sort=True):
             yield File(folder / name, _without_suffix(name))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(_HIDDEN) or name.endswith(UNFINISHED_SUFFIX)
 
 
 def _without_suffix(name: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from utterly.batch.encodings import Output
+from utterly.batch.destination import Output
 from utterly.batch.labelling import Job, label_files
 from utterly.batch.tally import Tally
 from utterly.loading import AnyPath
@@ -55,7 +55,8 @@ def analyze_files(
     job = Job(
         kind="calls",
         paths=paths,
-        other_inputs=[*reading.tables, *(bundle_files(local.bundle) if local else ())],
+        tables=reading.tables,
+        model_files=bundle_files(local.bundle) if local else (),
         reader=reading.call_reader(local.settings.roles.tokens if local else ()),
         label=model.analyze,
         show=show_call,
@@ -83,9 +84,9 @@ def route_files(
     reading = checked(reading, "tickets", Split(paths))
     local = model if isinstance(model, TicketModel) else None
     settings = local.settings if local else None
-    other_inputs, by_topic = [*reading.tables, *(bundle_files(local.bundle) if local else ())], None
+    model_files, by_topic = bundle_files(local.bundle) if local else [], None
     if articles:
-        other_inputs.append(Path(articles))
+        model_files.append(Path(articles))
         found = read_articles(Path(articles), settings.topics if settings else None)
         by_topic = {topic.casefold(): own for topic, own in found.items()}
 
@@ -96,7 +97,8 @@ def route_files(
     job = Job(
         kind="tickets",
         paths=paths,
-        other_inputs=other_inputs,
+        tables=reading.tables,
+        model_files=model_files,
         reader=reading.ticket_reader(settings, labelled=False),
         label=route,
         show=show_ticket,

@@ -6,6 +6,7 @@ records it stands for. A later run reads the same records again, checks their ha
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -17,13 +18,13 @@ from filelock import FileLock, Timeout
 
 from utterly.batch.encodings import Encoding
 from utterly.batch.tally import Tally
-from utterly.output import check_output, put_in_place
+from utterly.output import naming, put_in_place
 from utterly.terminal import note
 from utterly_readers.folders import UNFINISHED_SUFFIX
 from utterly_readers.reader import Found
 from utterly_runtime.errors import InputError
 
-_FILES = ("rows", "state", "state.new", "whole", "lock")
+_PRIVATE = 0o700
 
 
 class _State(msgspec.Struct):
@@ -32,15 +33,16 @@ class _State(msgspec.Struct):
     digest: str = ""  # of those records
     results: int = 0  # fewer, where the model refused some
     size: int = 0  # of their rows
-    columns: list[str] | None = None
+    model: str | None = None  # that made them
 
 
 class Journal:
-    def __init__(self, output: Path, inputs: Iterable[Path], run: str, *, restart: bool) -> None:
-        check_output(output, inputs)
+    def __init__(self, output: Path, inputs: Sequence[Path], run: str, *, restart: bool) -> None:
+        self._inputs = inputs
         self._output = output
         self._folder = Path(f"{output.resolve()}{UNFINISHED_SUFFIX}")
         self._rows = self._folder / "rows"
+        self._scratch = self._folder / "finishing"
         self._lock = FileLock(self._folder / "lock", blocking=False)
         self._state = _State(hashlib.sha256(run.encode()).hexdigest())
         self._digest = hashlib.sha256()
@@ -48,7 +50,8 @@ class Journal:
         self._done = False
 
     def __enter__(self) -> Self:
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(_PRIVATE, exist_ok=True)
+        self._folder.chmod(self._folder.stat().st_mode & ~0o077)  # if it was there before
         try:
             self._lock.acquire()
         except Timeout:
@@ -56,13 +59,18 @@ class Journal:
         return self
 
     def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
         if self._done or not self._state.results:
-            for name in _FILES:
+            for name in ("rows", "state", "state.new", "lock"):
                 with suppress(OSError):
                     (self._folder / name).unlink()
         self._lock.release()
         with suppress(OSError):
             self._folder.rmdir()
+
+    @property
+    def model(self) -> str | None:
+        return self._state.model
 
     def catch_up(self, records: Iterator[Found[Any]], tally: Tally) -> None:
         """Takes from `records` those that an earlier run has done."""
@@ -84,25 +92,24 @@ class Journal:
     def append(
         self, chunk: Sequence[Found[Any]], results: Sequence[Any], encoding: Encoding
     ) -> None:
-        columns = self._state.columns
-        for own in map(encoding.columns, results):
-            columns = columns or own
-            if own != columns:
-                raise InputError("the server's model has changed its labels: run with --restart")
-        with self._rows.open("ab") as rows:
+        model = results[0].model if results else self.model
+        with naming(self._rows), self._rows.open("ab") as rows:
             rows.write(encoding.encode(results, first=not self._state.results) if results else b"")
             rows.flush()
             os.fsync(rows.fileno())
             size = rows.tell()
         self._hash(chunk)
         records, done = self._state.records + len(chunk), self._state.results + len(results)
-        state = _State(self._state.run, records, self._digest.hexdigest(), done, size, columns)
+        state = _State(self._state.run, records, self._digest.hexdigest(), done, size, model)
         (self._folder / "state.new").write_bytes(msgspec.json.encode(state))
         (self._folder / "state.new").replace(self._folder / "state")
         self._state = state
 
     def finish(self, encoding: Encoding) -> None:
-        put_in_place(encoding.complete(self._rows, self._folder / "whole"), self._output)
+        self._scratch.mkdir(exist_ok=True)
+        with naming(self._output):
+            whole = encoding.complete(self._rows, self._scratch / "whole")
+        put_in_place(whole, self._output, self._inputs)
         self._done = True
 
     def _earlier_state(self) -> _State | None:

@@ -1,5 +1,6 @@
 """The way from files to results, for calls and tickets alike."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from utterly.batch.chunks import chunks
-from utterly.batch.encodings import Output
+from utterly.batch.destination import Output
 from utterly.batch.journal import Journal
 from utterly.batch.progress import progress_bar
 from utterly.batch.tally import Tally
@@ -23,12 +24,15 @@ from utterly_runtime.errors import InputError
 
 Label = Callable[[list[Any]], Sequence[Any]]  # the results for some records
 
+_FIRST_OF_A_LIST = re.compile(r"^\S+\[0\]: ")
+
 
 @dataclass(frozen=True)
 class Job:
     kind: Kind
     paths: Sequence[Path]
-    other_inputs: Sequence[Path]  # which the output must not replace either
+    tables: Sequence[Path]  # that go with them
+    model_files: Sequence[Path]  # which the output must not replace either
     reader: Reader[Any]
     label: Label
     show: Callable[[Any], RenderableType]  # one result, for a terminal
@@ -38,11 +42,12 @@ class Job:
 
     @property
     def inputs(self) -> list[Path]:
-        return [*self.paths, *self.other_inputs]
+        return [*self.paths, *self.tables]
 
 
 def label_files(job: Job, output: Output) -> Tally:
     check_paths(job.paths)
+    check_output(output.path, [*job.inputs, *job.model_files])
     tally = Tally(job.kind)
     records = tally.good(job.reader.read(job.paths))
     if output.path is None:
@@ -74,21 +79,21 @@ def _write_file(
         _progress(job, tally, shown=True),
     ):
         journal.catch_up(records, tally)
-        for chunk, results in _labelled(records, job.label, tally):
+        for chunk, results in _labelled(records, job.label, tally, journal.model):
             journal.append(chunk, results, encoding)
         if tally.labelled:
             journal.finish(encoding)
 
 
 def _write_report(job: Job, records: Iterable[Found[Any]], tally: Tally, path: Path) -> None:
-    check_output(path, job.inputs)
     kept = within_report_limits(records, job.kind)
     with progress_bar(tally, lambda: tally.labelled, lambda: len(kept)):
         labelled = _labelled(kept, job.label_for_report, tally)
         results = [result for _, own in labelled for result in own]
     if results:
-        with open_output(path, ()) as stream:
-            stream.write(job.report(results))
+        page = job.report(results)
+        with open_output(path, job.inputs) as stream:
+            stream.write(page)
 
 
 def _progress(job: Job, tally: Tally, *, shown: bool) -> AbstractContextManager[None]:
@@ -97,11 +102,20 @@ def _progress(job: Job, tally: Tally, *, shown: bool) -> AbstractContextManager[
 
 
 def _labelled(
-    records: Iterable[Found[Any]], label: Label, tally: Tally
+    records: Iterable[Found[Any]], label: Label, tally: Tally, model: str | None = None
 ) -> Iterator[tuple[list[Found[Any]], Sequence[Any]]]:
-    """Chunks of records, each with the results of those that the model did not refuse."""
+    """Chunks of records, each with the results of those that the model did not refuse.
+
+    `model` made the results that are already written.
+    """
     for chunk in chunks(records):
         results = _results(chunk, label, tally)
+        for result in results:
+            if (own := result.model) != (model := model or own):
+                raise InputError(
+                    f"the model has changed from {model} to {own}, and one run's results come "
+                    "from one model: serve the first again, or start anew with --restart"
+                )
         tally.labelled += len(results)
         yield chunk, results
 
@@ -111,7 +125,7 @@ def _results(chunk: Sequence[Found[Any]], label: Label, tally: Tally) -> Sequenc
         return label([found.record for found in chunk])
     except InputError as error:
         if len(chunk) == 1:
-            cause = str(error).removeprefix(f"{chunk[0].place}: ")
+            cause = _FIRST_OF_A_LIST.sub("", str(error).removeprefix(f"{chunk[0].place}: "))
             tally.skip(InputError(f"{chunk[0].place}: {cause}"))
             return []
     half = len(chunk) // 2

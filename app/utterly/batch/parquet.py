@@ -1,14 +1,18 @@
-"""Results as Parquet, nested as in JSON.
+"""Results as Parquet, nested as in JSON, with a column for each of the records' own fields.
 
 A Parquet file is unreadable until its footer is written, so chunks are kept as Arrow streams, which
 can be appended, and converted at the end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from utterly.batch.columns import Type, headers_for, typed, types_of
 from utterly_runtime.bundle import Kind
+from utterly_runtime.text.fields import Fields
 
 _ROW_GROUP_BYTES = 16 * 2**20
 
@@ -16,7 +20,10 @@ _ROW_GROUP_BYTES = 16 * 2**20
 def encode(results: Sequence[Any], kind: Kind) -> bytes:
     import pyarrow
 
-    rows = [_with_text_ids(result.to_dict()) for result in results]
+    rows = [
+        _with_text_ids(result.to_dict()) | {"fields": msgspec.json.encode(dict(result.fields))}
+        for result in results
+    ]
     sink = pyarrow.BufferOutputStream()
     options = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with pyarrow.ipc.new_stream(sink, _schema(kind), options=options) as stream:
@@ -24,22 +31,48 @@ def encode(results: Sequence[Any], kind: Kind) -> bytes:
     return bytes(sink.getvalue())
 
 
-def convert(streams: Path, target: Path, kind: Kind) -> None:
-    import pyarrow
+def convert(streams: Path, target: Path) -> None:
     import pyarrow.parquet
 
+    types = types_of(row for table in _row_groups(streams) for row in _fields(table))
+    tables = (_with_columns(table, types) for table in _row_groups(streams))
+    first = next(tables)
     with (
-        streams.open("rb") as source,
         target.open("wb") as sink,
-        pyarrow.parquet.ParquetWriter(sink, _schema(kind), compression="zstd") as writer,
+        pyarrow.parquet.ParquetWriter(sink, first.schema, compression="zstd") as writer,
     ):
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _row_groups(streams: Path) -> Iterator[Any]:
+    import pyarrow
+
+    with streams.open("rb") as source:
         group, size = [], 0
         while source.peek(1):
             group.append(pyarrow.ipc.open_stream(source).read_all())
             size += group[-1].nbytes
             if size > _ROW_GROUP_BYTES or not source.peek(1):
-                writer.write_table(pyarrow.concat_tables(group))
+                yield pyarrow.concat_tables(group)
                 group, size = [], 0
+
+
+def _fields(table: Any) -> list[Fields]:
+    return list(map(msgspec.json.decode, table["fields"].to_pylist()))
+
+
+def _with_columns(table: Any, types: dict[str, Type]) -> Any:
+    from pyarrow import array, bool_, date32, float64, int64, string, timestamp
+
+    numbers = {"bool": bool_(), "int": int64(), "float": float64()}
+    in_arrow = numbers | {"date": date32(), "time": timestamp("us"), "utc": timestamp("us", "UTC")}
+    rows, table = _fields(table), table.drop_columns("fields")
+    for name, header in headers_for(types, table.column_names).items():
+        values = [typed(row.get(name), types[name]) for row in rows]
+        table = table.append_column(header, array(values, in_arrow.get(types[name], string())))
+    return table
 
 
 def _with_text_ids(result: dict[str, Any]) -> dict[str, Any]:
@@ -55,6 +88,7 @@ def _with_text_ids(result: dict[str, Any]) -> dict[str, Any]:
 def _schema(kind: Kind) -> Any:
     from pyarrow import bool_, float32, float64, int64, list_, map_, schema, string, struct
 
+    last = {"unfamiliar": bool_(), "model": string(), "fields": string()}
     if kind == "tickets":
         articles = list_(struct({"title": string(), "url": string()}))
         topics = list_(struct({"label": string(), "score": float32(), "articles": articles}))
@@ -64,7 +98,7 @@ def _schema(kind: Kind) -> Any:
                 "text": string(),
                 "topics": topics,
                 "keywords": list_(string()),
-                "unfamiliar": bool_(),
+                **last,
             }
         )
     prediction = {"labels": list_(string()), "scores": map_(string(), float32())}
@@ -76,6 +110,6 @@ def _schema(kind: Kind) -> Any:
             "tokens": int64(),
             **prediction,
             "utterances": list_(said),
-            "unfamiliar": bool_(),
+            **last,
         }
     )

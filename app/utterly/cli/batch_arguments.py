@@ -21,7 +21,8 @@ def add_batch_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
         "--output",
         type=Path,
         metavar="OUT",
-        help="a .jsonl, .csv or .parquet file, which the same command resumes, or an .html report",
+        help="a .jsonl, .csv, .xlsx or .parquet file, which the same command resumes, "
+        "or an .html report",
     )
     add("--restart", action="store_true", help="drop an unfinished run's results for OUT")
     add_input_arguments(parser, kind, labelled=False)

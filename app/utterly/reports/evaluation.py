@@ -18,8 +18,8 @@ from utterly_runtime.tickets.settings import TicketSettings
 _UTTERANCES_QUOTED = 12
 
 
-def write_evaluation(sections: Sequence[Html], path: Path) -> None:
-    with open_output(path, ()) as output:
+def write_evaluation(sections: Sequence[Html], path: Path, inputs: Sequence[Path] = ()) -> None:
+    with open_output(path, inputs) as output:
         output.write(page("Evaluation report", "Scores are in points, from 0 to 100.", sections))
 
 

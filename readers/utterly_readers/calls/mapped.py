@@ -48,7 +48,8 @@ def mapped_call(mapping: Mapping, record: Object | list[Object], context: Contex
         said = _first_reading(mapping, record, context, mapping.stream and id is None)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"not a valid transcript for {mapping.name}: {error}") from None
-    return call_of(said, id, labels_in(search(mapping.labels, record)))
+    labels = labels_in(search(mapping.labels, record))
+    return call_of(said, id, labels, mapping.fields_of(objects[0]))
 
 
 def _first_reading(

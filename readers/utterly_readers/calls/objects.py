@@ -95,7 +95,8 @@ class ObjectCalls:
         if module:
             return row.place, module, partial(module_call, module, row.cells, self._context)
         if mapping and not mapping.utterances:
-            cells = with_paths(mapping.row_of(row.cells), self._columns.named, row.cells)
+            cells = mapping.fields_of(row.cells) | mapping.row_of(row.cells)
+            cells = with_paths(cells, self._columns.named, row.cells)
             return self._by_columns(Row(row.place, cells), mapping.name)
         if not mapping or (self._has_flags and takes_columns(mapping) and not self._named):
             return self._by_columns(row, self._format)

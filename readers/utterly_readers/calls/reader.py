@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from utterly_readers.calls.columns import CallColumns
+from utterly_readers.calls.fields import with_start_date
 from utterly_readers.calls.formats.captions import caption_utterances
 from utterly_readers.calls.formats.plain_text import typed_utterances, unnamed_utterances
 from utterly_readers.calls.labels import LabelTable
@@ -78,6 +79,7 @@ class CallReader(Reader[Call]):
                 call = self._speakers.assign(read())
                 if call.id is None and name is not None:
                     call = replace(call, id=name if number == 1 else f"{name}#{number}")
+                call = with_start_date(call)
                 if self._labels:
                     call = self._labels.label(call, _names(source, name) if number == 1 else ())
             except InputError as error:

@@ -11,6 +11,7 @@ from utterly_readers.limits import MOST_UTTERANCES
 from utterly_readers.reader import EmptyRecordError
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import Fields
 
 Schema = TypeVar("Schema")
 
@@ -29,13 +30,14 @@ def call_of(
     utterances: Iterable[Utterance],
     id: str | int | None = None,
     labels: tuple[str, ...] | None = None,
+    fields: Fields | None = None,
 ) -> Call:
     said = tuple(islice(utterances, MOST_UTTERANCES + 1))
     if len(said) > MOST_UTTERANCES:
         raise InputError(f"the call is over the limit of {MOST_UTTERANCES:,} utterances")
     if not said:
         raise EmptyRecordError("the call has no utterances")
-    return Call(said, id, labels)
+    return Call(said, id, labels, fields or {})
 
 
 def in_time_order(utterances: Iterable[Utterance]) -> list[Utterance]:

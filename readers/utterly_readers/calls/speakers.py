@@ -59,7 +59,7 @@ class Speakers:
             Utterance(renamed[own.speaker], own.text, own.labels, own.id, own.start_ms, own.end_ms)
             for own in call.utterances
         ]
-        return Call(tuple(said), call.id, call.labels)
+        return Call(tuple(said), call.id, call.labels, call.fields)
 
     def _find_role(self, name: str) -> str | None:
         mapped = next((self._map[key] for key in _keys(name) if key in self._map), None)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from utterly_readers.accounting import Account
 from utterly_readers.calls.boundaries import other_cells, sign_of_several
 from utterly_readers.calls.columns import CallColumns, Chosen, labels_in
+from utterly_readers.calls.fields import columns_of_utterances, own_fields, shared_fields
 from utterly_readers.calls.formats.plain_text import utterances_in_a_cell
 from utterly_readers.calls.row_times import Written, in_certain_order, with_serial_dates
 from utterly_readers.calls.segments import call_of, in_time_order
@@ -22,6 +23,7 @@ from utterly_readers.reader import Notes
 from utterly_readers.spool import Spool
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import FieldValue
 from utterly_runtime.text.numbers import readings
 
 _SHORTENED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-9]\d")  # as Excel saves 12 digits or more
@@ -38,6 +40,7 @@ class _Kept(NamedTuple):
     written: Written
     utterance: tuple[Any, ...]
     others: dict[str, int]
+    fields: dict[str, FieldValue]
 
 
 class TableCalls:
@@ -89,7 +92,8 @@ class TableCalls:
         written = chosen.written_times(row.cells)
         known = (chosen.text, chosen.speaker, chosen.label, chosen.order, chosen.start, chosen.end)
         others = {} if chosen.call_ids else other_cells(row.cells, known)
-        self._spool.add(key, (row.place, id, labels, order, day, written, _as_tuple(said), others))
+        kept = (row.place, id, labels, order, day, written, _as_tuple(said), others)
+        self._spool.add(key, (*kept, own_fields(row.cells, chosen, said)))
 
     def calls(self) -> Iterator[tuple[str, Callable[[], Call]]]:
         """Each call's place, and the way to the call, which may fail without ending the rest."""
@@ -97,14 +101,14 @@ class TableCalls:
             self._account.check(needs_every_text=True)
         except InputError as error:
             raise InputError(f"{self._first and self._first.place}: {error}") from None
-        groups: Iterable[Iterator[_Kept]] = (
-            map(_Kept._make, stored) for _, stored in self._spool.groups()
-        )
-        if self._is_one_call:
-            groups = [map(_with_own_id, chain.from_iterable(groups))]
-        for rows in groups:
+        varying = columns_of_utterances((row.fields for row in rows) for rows in self._groups())
+        for rows in self._groups():
             first = next(rows)
-            yield first.place, partial(self._call, chain([first], rows))
+            yield first.place, partial(self._call, chain([first], rows), varying)
+
+    def _groups(self) -> Iterable[Iterator[_Kept]]:
+        groups = (map(_Kept._make, stored) for _, stored in self._spool.groups())
+        return [map(_with_own_id, chain.from_iterable(groups))] if self._is_one_call else groups
 
     @property
     def _is_one_call(self) -> bool:
@@ -114,7 +118,7 @@ class TableCalls:
             return False
         return chosen.bare_id is None or self._spool.keys == self._rows > 1
 
-    def _call(self, kept: Iterable[_Kept]) -> Call:
+    def _call(self, kept: Iterable[_Kept], varying: set[str]) -> Call:
         rows = _within_limits(kept)
         if self._is_one_call and not self._columns.one_call:
             _check_is_one(rows)
@@ -135,7 +139,8 @@ class TableCalls:
         elif not are_numbered:
             one_day = len({row.day for row in rows}) == 1
             said = in_certain_order(said, written, one_day=one_day, say=say)
-        return call_of(said, rows[0].call_id, labels)
+        shared = shared_fields((row.fields for row in rows), varying)
+        return call_of(said, rows[0].call_id, labels, shared)
 
     def _in_the_right_unit(self, said: list[Utterance], written: list[Written]) -> list[Utterance]:
         """Whisper's tables have whole milliseconds, which a spreadsheet may write as 1,800."""
@@ -182,7 +187,7 @@ def _within_limits(rows: Iterable[_Kept]) -> list[_Kept]:
     kept, size = [], 0
     for row in rows:
         kept.append(row)
-        size += len(row.utterance[1]) + len(row.others)
+        size += len(row.utterance[1]) + len(row.others) + len(row.fields)
         if size > LARGEST_RECORD or len(kept) > MOST_UTTERANCES:
             raise InputError(
                 f"the call is over the limit of {LARGEST_RECORD:,} characters or "

@@ -26,7 +26,7 @@ _EITHER_WAY = [
     for year in ("%Y", "%y")
 ]
 _LARGEST = 2**53  # JSON readers hold numbers as doubles
-_FIRST_DATE_MS = 5e11  # in 1985; less is counted from the start of a recording
+FIRST_DATE_MS = 5e11  # in 1985; less is counted from the start of a recording
 _SLOWEST_WORD_MS = 60_000
 
 
@@ -76,7 +76,7 @@ def is_too_slow(said: Sequence[Utterance]) -> bool:
     paces = [
         (end - own.start_ms) / len(own.text.split() if own.text.isascii() else own.text)
         for own, following in zip(said, [*(u.start_ms for u in said[1:]), None], strict=False)
-        if own.start_ms is not None and own.start_ms < _FIRST_DATE_MS and own.text.strip()
+        if own.start_ms is not None and own.start_ms < FIRST_DATE_MS and own.text.strip()
         if (end := own.end_ms or following) is not None
     ]
     return bool(paces) and median(map(abs, paces)) > _SLOWEST_WORD_MS

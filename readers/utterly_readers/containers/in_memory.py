@@ -10,10 +10,9 @@ import numpy as np
 
 from utterly_readers.files import Source
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import MISSING_IN_PANDAS
 
 PLACE = "the records"
-
-_MISSING = ("NAType", "NaTType")  # of pandas
 
 
 def source_of(rows: Iterable[Mapping[str, Any]]) -> Source:
@@ -30,4 +29,4 @@ def _plain(value: object) -> object:
         return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    return None if type(value).__name__ in _MISSING else str(value)
+    return None if type(value).__name__ in MISSING_IN_PANDAS else str(value)

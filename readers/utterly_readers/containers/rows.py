@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from utterly_readers.containers.answers import answered
 from utterly_readers.containers.delimited import delimited_rows
 from utterly_readers.containers.json_objects import json_objects
 from utterly_readers.containers.parquet import parquet_rows
@@ -22,6 +23,12 @@ def rows_of(
     source: Source, format: str, known: Collection[str], notes: Notes, sheet: str | None = None
 ) -> Iterator[Row | InputError]:
     """`known` holds the bare names that a header can be told by."""
+    return answered(_rows_of(source, format, known, notes, sheet), notes, place(source.path))
+
+
+def _rows_of(
+    source: Source, format: str, known: Collection[str], notes: Notes, sheet: str | None
+) -> Iterator[Row | InputError]:
     if format == "xlsx":
         return xlsx_rows(source, known, notes, sheet)
     if sheet is not None:

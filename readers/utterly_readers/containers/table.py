@@ -11,6 +11,7 @@ from utterly_readers.limits import MOST_COLUMNS
 from utterly_readers.reader import Notes
 from utterly_runtime.errors import InputError
 from utterly_runtime.text.columns import column_name
+from utterly_runtime.text.fields import Fields
 
 ROWS_BEFORE_HEADER = 50
 TITLES_PASSED_OVER = "taken as the header, and the rows above it as titles"
@@ -30,6 +31,7 @@ class Row:
     under_header: bool = False  # every row of its file has its columns
     semicolons: bool = False
     mapped_from: dict[str, Any] | None = None  # where a mapping has said where the text is
+    fields: Fields | None = None  # which a mapping gives for the results, and no model reads
 
 
 def tidy(name: object) -> str:

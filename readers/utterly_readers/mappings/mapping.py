@@ -13,6 +13,7 @@ from utterly_readers.files import open_source
 from utterly_readers.mappings.expressions import Object, compiled, search
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import FieldValue, fields_in
 
 Unit = Literal["s", "ms", "us", "ticks"]
 
@@ -54,6 +55,7 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     stream: bool = False
     id: str | None = None
     labels: str | None = None
+    fields: str | None = None
     roles: dict[str, str] = {}
     first_channel: int = 0
     utterances: tuple[Utterances, ...] = ()
@@ -62,6 +64,12 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
 
     def is_for(self, kind: Kind) -> bool:
         return kind == ("calls" if self.utterances else self.kind or kind)
+
+    def fields_of(self, record: Object) -> dict[str, FieldValue]:
+        """Those that the record lacks are left out, as a vendor's exports differ."""
+        if not isinstance(found := search(self.fields, record) or {}, dict):
+            raise InputError("`fields` must give an object")
+        return {name: value for name, value in fields_in(found).items() if value is not None}
 
     def row_of(self, record: Object, paths: Sequence[str] = ()) -> Object:
         """A field that a flag names by its path is left out, as a label must be no feature too."""
@@ -85,7 +93,7 @@ def load_mapping(path: Path) -> Mapping:
             raise InputError("`id`, `labels` and `stream` go with [[utterances]]")
         whole = (mapping.when, mapping.passes_over, mapping.fault, mapping.records, mapping.id)
         parts = (expression for own in mapping.utterances for expression in own.expressions)
-        columns = (mapping.labels, mapping.more_columns, *mapping.columns.values())
+        columns = (mapping.labels, mapping.fields, mapping.more_columns, *mapping.columns.values())
         for expression in filter(None, (*whole, *parts, *columns)):
             compiled(expression)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:

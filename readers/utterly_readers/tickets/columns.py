@@ -57,6 +57,7 @@ class Columns:
     is_mapped: bool = False  # the user's mapping says where the text is
     trained: TrainedColumns = field(default_factory=TrainedColumns)
     ids: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # which reach the results even if they look personal
     _chosen: dict[tuple[str, ...], Chosen] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -112,7 +113,8 @@ class Columns:
             return named_column(self.label, names, "--label-column")
         if self.trained.label in names:
             return self.trained.label
-        found = None if self.label else usual_column(_LABELS, names, "--label-column")
+        others = [name for name in names if name.lower() not in self.trained.features]
+        found = None if self.label else usual_column(_LABELS, others, "--label-column")
         if not found and self.needs_label and not self.label_is_elsewhere:
             raise InputError("there is no column 'label': name the topic's with --label-column")
         return found

@@ -18,8 +18,9 @@ from utterly_readers.mappings.mapping import Mapping, built_in
 from utterly_readers.mappings.records import records_in
 from utterly_readers.reader import EmptyRecordError, Found, Note, Notes, Reader
 from utterly_readers.tickets.columns import IDS, Columns
-from utterly_readers.tickets.rows import NO_WORDS, tickets_of
+from utterly_readers.tickets.rows import tickets_of
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.readable import why_unreadable
 from utterly_runtime.tickets.records import Ticket
 
 _MAPPINGS = built_in("tickets")
@@ -105,7 +106,11 @@ class TicketReader(Reader[Ticket]):
                 cells = mapping.row_of(own.cells, self._named) if mapping else own.cells
                 cells = with_paths(cells, self._named, own.cells)
                 is_told = mapping and mapping.columns.keys() - {"id", "label"}
-                yield replace(own, cells=cells, mapped_from=own.cells if is_told else None)
+                told, fields = (
+                    own.cells if is_told else None,
+                    mapping and mapping.fields_of(own.cells),
+                )
+                yield replace(own, cells=cells, mapped_from=told, fields=fields)
             except InputError as error:
                 yield InputError(f"{own.place}: {error}")
 
@@ -118,9 +123,10 @@ class TicketReader(Reader[Ticket]):
                     raise InputError(f"the e-mail is over the limit of {LARGEST_RECORD:,} bytes")
                 mail = read_mail(content, self._encoding)
                 text = "\n".join(filter(None, (mail.subject, mail.text)))
-                if self._columns.needs_text and not any(map(str.isalnum, text)):
-                    raise EmptyRecordError(NO_WORDS)
-                yield Ticket(text, id=mail.id or name, _origin=where)
+                if self._columns.needs_text and (cause := why_unreadable(text)):
+                    raise EmptyRecordError(cause)
+                fields = {"date": mail.date} if mail.date else {}
+                yield Ticket(text, id=mail.id or name, fields=fields, _origin=where)
             except InputError as error:
                 yield type(error)(f"{where}: {error}")
 

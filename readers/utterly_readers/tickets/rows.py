@@ -7,16 +7,24 @@ from typing import Any
 
 from utterly_readers.accounting import Account, elsewhere, unread_prose, words_in
 from utterly_readers.containers.mail.eml import message_text
-from utterly_readers.containers.table import DOCCANO_MARK, Row, field_name, tidy
+from utterly_readers.containers.table import (
+    DOCCANO_MARK,
+    Row,
+    bare_name,
+    field_name,
+    tidy,
+    usual_columns,
+)
 from utterly_readers.keyed import id_of
 from utterly_readers.mappings.drafts import draft_of
 from utterly_readers.reader import EmptyRecordError
 from utterly_readers.tickets.columns import Chosen, Columns, is_subject
 from utterly_readers.tickets.decimals import with_decimal_points
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import fields_in
+from utterly_runtime.text.personal import screened
+from utterly_runtime.text.readable import why_unreadable
 from utterly_runtime.tickets.records import Ticket, as_ticket, is_nested
-
-NO_WORDS = "the ticket has no words"
 
 _MOST_HELD = 1_000
 _OF_A_LINK = {"id", "self", "_links"}
@@ -137,8 +145,8 @@ def _ticket(row: Row, chosen: Chosen, columns: Columns) -> Ticket:
             if len(words_in(prose)) > len(words_in(text)):
                 lack = "'s text is empty" if is_empty else " has no body"
                 raise InputError(f"the ticket{lack}, and it has words {elsewhere(steps)}")
-    if columns.needs_text and is_empty:
-        raise EmptyRecordError(NO_WORDS)
+    if columns.needs_text and (cause := why_unreadable(text)):
+        raise EmptyRecordError(cause)
     used = {*chosen.text, *chosen.ids, *chosen.other_ids, chosen.html, chosen.label}
     cells = row.cells.items()
     features: Any = {k.lower(): v for k, v in cells if k not in used and not is_nested(v)}
@@ -152,7 +160,10 @@ def _ticket(row: Row, chosen: Chosen, columns: Columns) -> Ticket:
             "label": _label(row, chosen, columns),
         }
     )
-    return replace(ticket, _origin=row.place)
+    copies = {*chosen.text, *chosen.ids, chosen.html or ""}
+    fields = fields_in(row.cells, copies) | dict(row.fields or {})
+    kept = usual_columns([bare_name(name) for name in columns.kept], fields if columns.kept else ())
+    return replace(ticket, fields=screened(fields, text, kept), _origin=row.place)
 
 
 def _parts(row: Row, chosen: Chosen) -> dict[str, str]:

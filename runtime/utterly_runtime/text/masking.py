@@ -5,6 +5,8 @@ the first character of its run.
 """
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 _URL = re.compile(
     r"""(?<![\w.@-])
@@ -75,6 +77,16 @@ _NUMBERS = re.compile(
 _MARGIN = 42
 _DIGITS_CLOSE_TOGETHER = re.compile(rf"\d(?:\D{{0,{2 * _MARGIN}}}+\d)*+")
 
+_PERSONAL = ("card_number", "phone_number", "account_number")
+# The first digits and the lengths that the card networks issue.
+_ISSUED = re.compile(r"3[47]\d{13}|3[0689]\d{12}|(?:2[2-7]|35|[4-6]\d|8[12])\d{14}(?:\d{3})?")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
 
 def mask(text: str) -> str:
     # Most tickets lack most kinds, and these tests cost far less than the patterns.
@@ -83,11 +95,35 @@ def mask(text: str) -> str:
     if "@" in text:
         text = _EMAIL.sub("this email address", text)
     pieces, done = [], 0
-    for digits in _DIGITS_CLOSE_TOGETHER.finditer(text):
-        start, end = max(digits.start() - _MARGIN, 0), digits.end() + _MARGIN
+    for start, end in _around_digits(text):
         pieces += [text[done:start], _NUMBERS.sub(_words_for, text[start:end])]
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def personal_spans(text: str) -> Iterator[Span]:
+    """The e-mail addresses that `mask` finds, then its card, phone and account numbers."""
+    if "@" in text:
+        yield from (Span(*found.span(), "email_address") for found in _EMAIL.finditer(text))
+    for start, end in _around_digits(text):
+        for found in _NUMBERS.finditer(text[start:end]):
+            if found["lead"]:
+                yield Span(start + found.end("lead"), start + found.end(), "account_number")
+            elif found.lastgroup in _PERSONAL:
+                yield Span(start + found.start(), start + found.end(), found.lastgroup)
+
+
+def is_a_card_number(text: str) -> bool:
+    """Whether its digits are as a network issues them, with the right check digit (Luhn)."""
+    digits = [int(own) for own in text if own.isdecimal()]
+    if not _ISSUED.fullmatch("".join(map(str, digits))):
+        return False
+    return (sum(digits[::-2]) + sum(sum(divmod(2 * own, 10)) for own in digits[-2::-2])) % 10 == 0
+
+
+def _around_digits(text: str) -> Iterator[tuple[int, int]]:
+    for digits in _DIGITS_CLOSE_TOGETHER.finditer(text):
+        yield max(digits.start() - _MARGIN, 0), digits.end() + _MARGIN
 
 
 def _words_for(match: re.Match[str]) -> str:

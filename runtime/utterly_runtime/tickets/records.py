@@ -1,13 +1,14 @@
 """Tickets as users give them, and results as users get them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import Fields, builtin, fields_in
+from utterly_runtime.text.personal import screened
 
 MAX_CHARACTERS = 1_000_000
 
@@ -20,12 +21,14 @@ class Ticket:
     features: Mapping[str, FeatureValue] = field(default_factory=dict)
     id: str | int | None = None
     label: str | None = None
-    # The file and line that a reader found it at, for error messages.
+    fields: Fields = field(default_factory=dict, compare=False)  # passed on to its result, unread
+    # Its file and line, or its place in a list, for error messages.
     _origin: str | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_CHARACTERS:
             raise InputError(f"the ticket's text passes the limit of {MAX_CHARACTERS:,} characters")
+        object.__setattr__(self, "id", builtin(self.id))
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self._origin}: {cause}" if self._origin else cause)
@@ -41,7 +44,10 @@ def is_nested(value: object) -> bool:
 
 
 def as_ticket(ticket: TicketLike) -> Ticket:
-    """A mapping without `features` is a table's row: its other keys are the features."""
+    """A mapping without `features` is a table's row: its other keys are the features.
+
+    They are its fields too, less what is personal, as the text of its result is masked.
+    """
     if isinstance(ticket, Ticket):
         return ticket
     if isinstance(ticket, Mapping):
@@ -50,6 +56,8 @@ def as_ticket(ticket: TicketLike) -> Ticket:
         ticket = {"features": others} | {k: row[k] for k in _FIELDS if row.get(k) is not None}
         if isinstance(ticket["features"], Mapping):
             ticket["features"] = _plain(ticket["features"])
+        if fields := fields_in(row, _FIELDS):
+            ticket["fields"] = screened(fields, str(row.get("text")))
     try:
         return msgspec.convert(ticket, Ticket)
     except msgspec.ValidationError as error:
@@ -59,12 +67,19 @@ def as_ticket(ticket: TicketLike) -> Ticket:
 def as_tickets(tickets: Iterable[TicketLike]) -> Iterator[Ticket]:
     if isinstance(tickets, Ticket | Mapping | str):
         raise InputError("route takes a list of tickets: put the ticket in a list")
-    return map(as_ticket, tickets)
+    return (_placed(ticket, f"tickets[{index}]") for index, ticket in enumerate(tickets))
+
+
+def _placed(ticket: TicketLike, place: str) -> Ticket:
+    try:
+        record = as_ticket(ticket)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return record if record._origin else replace(record, _origin=place)
 
 
 def _plain(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A row of a data frame holds numpy's scalars."""
-    return {k: v.item() if isinstance(v, np.generic) else v for k, v in row.items()}
+    return {name: builtin(value) for name, value in row.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +107,7 @@ class TicketResult:
     keywords: tuple[str, ...]  # the most attended first
     unfamiliar: bool | None = None  # like nothing in training; None if the bundle cannot tell
     model: str | None = None  # the id of the bundle that made it
+    fields: Fields = field(default_factory=dict)  # the ticket's own
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -101,4 +117,5 @@ class TicketResult:
             "keywords": list(self.keywords),
             "unfamiliar": self.unfamiliar,
             "model": self.model,
+            **({"fields": dict(self.fields)} if self.fields else {}),
         }

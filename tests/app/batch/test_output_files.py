@@ -1,17 +1,17 @@
-import csv
 import gzip
-import json
 import os
 import pty
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from filelock import FileLock
 
 from tests.bundles import CALL_LABELS, random_call_bundle, random_calls
 from tests.labelled_calls import write_calls
+from tests.result_files import rows_of
 from tests.servers import export_repository, running_server
 from tests.ticket_bundles import random_ticket_bundle
 from utterly.batch import chunks
@@ -71,20 +71,12 @@ def labelled(monkeypatch):
     return seen
 
 
-def rows_of(path):
-    if path.suffix == ".parquet":
-        table = pytest.importorskip("pyarrow.parquet").read_table(path)
-        return table.to_pylist(maps_as_pydicts="strict")
-    opener = gzip.open if path.suffix == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file) if ".csv" in path.name else map(json.loads, file))
-
-
-@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".csv.gz", ".parquet"])
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".csv.gz", ".xlsx", ".parquet"])
 def test_a_resumed_run_gives_the_same_file_and_does_no_work_twice(
     analyze, folder, labelled, tmp_path, suffix
 ):
-    whole, output = tmp_path / f"whole{suffix}", folder / f"out{suffix}"
+    whole, output = tmp_path / f"whole{suffix}", tmp_path / "out" / f"out{suffix}"
+    output.parent.mkdir()
     assert analyze(folder, "-o", whole) == (0, "")
     assert [row["id"] for row in rows_of(whole)] == IDS
     labelled.clear()
@@ -92,13 +84,13 @@ def test_a_resumed_run_gives_the_same_file_and_does_no_work_twice(
         labelled.stop_at = [id]
         assert analyze(folder, "-o", output)[0] == 130
         assert not output.exists()
-        with (folder / f"out{suffix}.partial" / "rows").open("ab") as rows:
+        with (output.parent / f"out{suffix}.partial" / "rows").open("ab") as rows:
             rows.write(b"half of a chunk")
     status, err = analyze(folder, "-o", output)
     assert (status, labelled) == (0, IDS)
     assert "after 12 calls" in err
     assert output.read_bytes() == whole.read_bytes()
-    assert sorted(path.name for path in folder.iterdir()) == ["a.jsonl", "c.jsonl", output.name]
+    assert list(output.parent.iterdir()) == [output]
 
 
 def test_a_killed_process_is_resumed_and_shows_its_progress(analyze, bundle, folder, tmp_path):
@@ -176,8 +168,32 @@ def test_with_no_good_record_the_earlier_output_stays(analyze, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_file_in_an_input_folder_is_never_replaced(analyze, folder):
-    assert "is also an input" in analyze(folder, "-o", folder / "a.jsonl")[1]
+def test_no_output_is_left_where_the_next_run_would_read_it(analyze, folder, tmp_path):
+    (folder / "sub").mkdir()
+    (tmp_path / "link").symlink_to(folder)
+    for name in ("calls/a.jsonl", "calls/new.csv", "calls/sub/new.xlsx", "link/new.jsonl.gz"):
+        assert "is also an input" in analyze(folder, "-o", tmp_path / name)[1]
+    assert analyze(folder, "-o", folder / "report.html") == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("of_folder", "of_file", "expected"),
+    [(0o755, 0o644, 0o644), (0o755, 0o640, 0o640), (0o755, 0o600, 0o600), (0o700, 0o644, 0o600)],
+)
+def test_an_output_is_no_more_readable_than_its_inputs(
+    analyze, folder, labelled, tmp_path, request, of_folder, of_file, expected
+):
+    request.addfinalizer(partial(os.umask, os.umask(0o022)))
+    (folder / "a.jsonl").chmod(0o644)
+    (folder / "c.jsonl").chmod(of_file)
+    folder.chmod(of_folder)
+    (tmp_path / "out.html").write_text("an earlier one, which all may read")
+    labelled.stop_at = ["call-14"]
+    analyze(folder, "-o", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv.partial").stat().st_mode & 0o777 == 0o700
+    for output in (tmp_path / "out.csv", tmp_path / "out.html"):
+        assert analyze(folder, "-o", output)[0] == 0
+        assert output.stat().st_mode & 0o777 == expected
 
 
 def test_every_format_holds_the_same_results(analyze, folder, tmp_path):

@@ -25,8 +25,8 @@ def route(bundle, tmp_path, capsys):
 def test_json_lines_are_the_models_results(route, bundle):
     status, out, _ = route("id,text,age,plan\na,It's late,31,pro\nb,Wrong bill,,\n", "--json")
     tickets = [
-        {"id": "a", "text": "It's late", "features": {"age": 31, "plan": "pro"}},
-        {"id": "b", "text": "Wrong bill"},
+        {"id": "a", "text": "It's late", "age": "31", "plan": "pro"},
+        {"id": "b", "text": "Wrong bill", "age": None, "plan": None},
     ]
     expected = [result.to_dict() for result in utterly.load(bundle, "onnx").route(tickets)]
     assert (status, [json.loads(line) for line in out.splitlines()]) == (0, expected)

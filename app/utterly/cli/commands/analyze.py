@@ -13,7 +13,9 @@ from utterly.cli.model_arguments import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_batch_arguments(parser, "calls")
     parser.add_argument(
-        "--rows", choices=("calls", "utterances"), help="what a CSV has a row for (default: calls)"
+        "--rows",
+        choices=("calls", "utterances"),
+        help="what a sheet's row is (default: calls)",
     )
 
 

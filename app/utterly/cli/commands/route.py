@@ -19,6 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CSV",
         help="a table of topic, title and url, in place of the bundle's own",
     )
+    parser.add_argument(
+        "--keep-column",
+        action="append",
+        metavar="C",
+        help="write this column's values even if they look personal; may be repeated",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

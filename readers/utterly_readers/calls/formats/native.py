@@ -15,6 +15,7 @@ from utterly_readers.mappings.drafts import are_words, draft_of
 from utterly_readers.mappings.expressions import Object
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import fields_in
 
 _LISTS = ("utterances", "turns", "messages", "transcript", "conversation", "dialog", "dialogue")
 _LABELS = ("labels", "label")
@@ -28,13 +29,13 @@ def recognises(document: Object) -> bool:
 
 def read(document: Object, columns: CallColumns = _USUAL) -> Call:
     if columns == _USUAL and (call := _as_it_stands(document)):
-        return call_of(call.utterances, call.id, call.labels)
+        return call_of(call.utterances, call.id, call.labels, fields_in(call.fields))
     if (found := _turns(document)) is None:
         raise InputError("not a valid call: `utterances` must be a list")
     steps, turns = found
     cells = with_paths(document, [*columns.ids, *filter(None, [columns.call_label])], document)
     named = [named_column(name, cells, "--id-column") for name in columns.ids]
-    id = id_of(cells, named or usual_columns(("id", *CALL_IDS), cells)[:1])
+    id = id_of(cells, ids := named or usual_columns(("id", *CALL_IDS), cells)[:1])
     if columns.call_label:
         labels = labels_in(cells[named_column(columns.call_label, cells, "--call-label-column")])
     else:
@@ -63,7 +64,8 @@ def read(document: Object, columns: CallColumns = _USUAL) -> Call:
             raise InputError(f"not a call of a known format, and {draft.hint}")
         (account := Account()).add(document, "\n".join(texts), used)
         account.check()
-    return call_of(said, id, labels)
+    taken = {*ids, ".".join(steps), "labels", "text"}  # a recogniser repeats all as `text`
+    return call_of(said, id, labels, fields_in(document, taken))
 
 
 def _as_it_stands(document: Object) -> Call | None:
@@ -76,7 +78,7 @@ def _as_it_stands(document: Object) -> Call | None:
     if any(tidy(label) != label for label in labels):
         return None
     own = document["utterances"][0].keys() <= _OWN_FIELDS
-    return call if own and document.keys() <= {"id", "labels", "utterances"} else None
+    return call if own and document.keys() <= {"id", "labels", "utterances", "fields"} else None
 
 
 def _turns(document: Object) -> tuple[Steps, list[Any]] | None:

@@ -6,6 +6,7 @@ from base64 import b64decode
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from email import message_from_bytes, policy
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from utterly_readers.containers.mail.html_text import is_html, without_html
 from utterly_readers.containers.mail.replies import forwarded_text, new_text
 from utterly_readers.files import not_in
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.readable import starts_encrypted
 
 _LONGEST_HEADER = 10_000  # characters; parsing one takes quadratic time
 _DELIMITER = "-- "  # of a signature, whose space joins no lines
@@ -34,6 +36,7 @@ class Mail(NamedTuple):
     id: str | None
     subject: str
     text: str
+    date: str | None  # in ISO 8601
 
 
 @lru_cache(64)
@@ -58,6 +61,14 @@ def _codec(charset: str) -> str:
 _POLICY = policy.default.clone(header_factory=_header)
 
 
+def _date(message: Any) -> str | None:
+    dates = (value for name, value in message.raw_items() if name.lower() == "date")
+    try:
+        return parsedate_to_datetime(next(dates, "")[:_LONGEST_HEADER]).isoformat()
+    except (ValueError, OverflowError):
+        return None
+
+
 def read_mail(content: bytes, encoding: str = "utf-8") -> Mail:
     """`encoding` is that of the parts that name none."""
     try:
@@ -69,7 +80,7 @@ def read_mail(content: bytes, encoding: str = "utf-8") -> Mail:
         subject, is_reply = _subject(message), "in-reply-to" in message or "references" in message
         own = new_text(_body(message, encoding), subject, is_reply=is_reply)
         text = "\n".join(filter(None, (own, *_attached(message, subject, encoding))))
-        return Mail(id.strip() or None, subject, text)
+        return Mail(id.strip() or None, subject, text, _date(message))
     except InputError:
         raise
     except RecursionError:
@@ -121,7 +132,7 @@ def _body(message: Any, encoding: str) -> str:
         parts = enumerate(message.iter_parts())
         return "\n".join(_body(p, encoding) for i, p in parts if not (i and p.get_filename()))
     plain = _decoded(message.get_body(("plain",)), encoding)
-    if plain.lstrip().startswith("-----BEGIN PGP MESSAGE"):
+    if starts_encrypted(plain):
         raise InputError("the e-mail is encrypted: save it as plain mail first")
     if plain.strip() and not _ASKS_FOR_HTML.match(plain):
         return plain

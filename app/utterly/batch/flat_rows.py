@@ -1,18 +1,14 @@
-"""Results as CSV that a spreadsheet opens as it is, and takes no text in for a formula."""
+"""Results as rows of plain cells, for a spreadsheet. `model` is the last of our own columns."""
 
-import csv
-import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from utterly.terminal import visible
 from utterly_runtime.calls.records import CallResult
 from utterly_runtime.tickets.model import TOP_TOPICS
 from utterly_runtime.tickets.records import TicketResult
 
 Row = dict[str, Any]
 
-_STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _DECIMALS = 6
 
 
@@ -26,6 +22,7 @@ def _call_rows(result: CallResult) -> Iterator[Row]:
         "tokens": result.tokens,
         **_scores(result.scores),
         "unfamiliar": result.unfamiliar,
+        "model": result.model,
     }
 
 
@@ -43,6 +40,7 @@ def _utterance_rows(result: CallResult) -> Iterator[Row]:
             "labels": _joined(said.labels),
             **_scores(said.scores),
             "call_unfamiliar": result.unfamiliar,
+            "model": result.model,
         }
 
 
@@ -52,7 +50,7 @@ def _ticket_rows(result: TicketResult) -> Iterator[Row]:
         row |= {f"topic_{rank}": topic.label, f"score_{rank}": round(topic.score, _DECIMALS)}
     articles = (article.url for topic in result.topics for article in topic.articles)
     row |= {"keywords": _joined(result.keywords), "articles": " ".join(articles)}
-    yield row | {"unfamiliar": result.unfamiliar}
+    yield row | {"unfamiliar": result.unfamiliar, "model": result.model}
 
 
 ROWS: dict[str, Callable[[Any], Iterator[Row]]] = {
@@ -60,24 +58,6 @@ ROWS: dict[str, Callable[[Any], Iterator[Row]]] = {
     "utterances": _utterance_rows,
     "tickets": _ticket_rows,
 }
-
-
-def as_csv(rows: Sequence[Row], *, header: bool) -> str:
-    """Every text is quoted, for a spreadsheet that would also part cells at a semicolon."""
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    if header:
-        text.write("\ufeff")  # without it, Excel misreads all but ASCII
-        writer.writerow(map(_cell, rows[0]))
-    writer.writerows(map(_cell, row.values()) for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    text = "\n".join(map(visible, value.replace("\t", " ").splitlines()))
-    return f"'{text}" if text.lstrip().startswith(_STARTS_A_FORMULA) else text
 
 
 def _joined(names: Iterable[str]) -> str:

@@ -1,0 +1,90 @@
+"""A file that `utterly suggest` wrote, as a spreadsheet or Label Studio gives it back.
+
+Only what the person entered is a label. The model's own columns are no label and no feature, and
+a row with no answer says nothing, where an empty cell in other files says that no label applies.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from utterly_readers.containers.table import Row
+from utterly_readers.reader import EmptyRecordError, Notes
+from utterly_runtime.errors import InputError
+
+ANSWER = "label"
+GUESS, SCORE, REASON, EARLIER = "model_guess", "model_score", "why_suggested", "earlier_label"
+RECORD_ID = "record_id"  # in a task, as Label Studio puts its own number in `id`
+NO_LABEL = "(none)"
+TEXTS = {"calls": "transcript", "tickets": "text"}
+CONTINUED = "continued_"  # and a number: the rest of a text that is too long for one cell
+
+_MARKS = (GUESS, SCORE, REASON)  # any one will do, as people delete columns
+_OF_LABEL_STUDIO = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_GUARD = re.compile(r"^'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20])")  # against formulas, in CSV
+
+
+def answered(
+    rows: Iterable[Row | InputError], notes: Notes, where: str
+) -> Iterator[Row | InputError]:
+    """The rows of any other file pass as they are."""
+    given = left = 0
+    for row in rows:
+        if isinstance(row, InputError) or (cells := _suggestion(row.cells)) is None:
+            yield row
+        elif answer := _answer(cells.get(ANSWER)):
+            given += 1
+            yield replace(row, cells=_record(cells, [] if answer == [NO_LABEL] else answer))
+        else:
+            left += 1
+    if left and not given:
+        yield EmptyRecordError(f"{where} has no answers in its column {ANSWER!r}")
+    elif left:
+        notes.say(f"suggestions with no answer are left out: {left:,} of {left + given:,}", where)
+
+
+def is_answered(row: Row) -> bool:
+    return bool((cells := _suggestion(row.cells)) and _answer(cells.get(ANSWER)))
+
+
+def _suggestion(cells: dict[str, Any]) -> dict[str, Any] | None:
+    """A task is made a row, with its latest annotation. Its `predictions` are the model's."""
+    if not isinstance(data := cells.get("data"), dict):
+        return cells if GUESS in cells or REASON in cells else None
+    if REASON not in data:
+        return None
+    try:
+        done = [own for own in cells.get("annotations") or () if not own.get("was_cancelled")]
+        results = [result for own in done[-1:] for result in own["result"]]
+        return data | {
+            ANSWER: [name for own in results for name in own["value"].get("choices", ())]
+        }
+    except (AttributeError, KeyError, TypeError):
+        raise InputError("a task's annotations are not as Label Studio exports them") from None
+
+
+def _answer(cell: Any) -> list[Any]:
+    if isinstance(cell, str) and cell.startswith('{"choices"'):  # several, in Label Studio's CSV
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    values = cell.get("choices") if isinstance(cell, dict) else cell
+    values = values if isinstance(values, list) else [values]
+    return [_unguarded(own) for own in values if own is not None and str(own).strip()]
+
+
+def _record(cells: dict[str, Any], answer: list[Any]) -> dict[str, Any]:
+    others = {*_MARKS, EARLIER, ANSWER, *(_OF_LABEL_STUDIO if "annotation_id" in cells else ())}
+    record = {name: _unguarded(cell) for name, cell in cells.items() if name not in others}
+    if RECORD_ID in record:
+        record["id"] = record.pop(RECORD_ID)
+    text = next((name for name in TEXTS.values() if name in record), None)
+    for name in [name for name in record if text and re.fullmatch(rf"{CONTINUED}\d+", name)]:
+        record[str(text)] = f"{record[str(text)]}{record.pop(name) or ''}"
+    return record | {ANSWER: answer[0] if len(answer) == 1 else answer}
+
+
+def _unguarded(cell: Any) -> Any:
+    return _GUARD.sub("", cell) if isinstance(cell, str) else cell

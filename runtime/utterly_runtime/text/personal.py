@@ -1,0 +1,70 @@
+"""Keeps a customer's details, and copies of their text, out of the fields of a masked result."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+from utterly_runtime.text.fields import Fields, FieldValue
+from utterly_runtime.text.masking import is_a_card_number, personal_spans
+
+WITHHELD = "[withheld]"
+
+_PERSON = "(customer|client|caller|contact|requester|reporter|sender|submitter|user|patient|member)"
+_PERSONAL_NAME = re.compile(
+    r"(^|_)(ssn|iban|password|passport|pin|cvv|dob|birth(day|date)?|surname|username|address|street"
+    rf"|ani|msisdn|ip|(first|last|full|family|given|supplied|{_PERSON})_?(display_?)?name"
+    r"|(phone|mobile|card|account|caller)_?(no|num|number)|caller_?id)($|_)"
+    r"|(e_?mail|phone|mobile|tel|fax)(_c)?$"
+    rf"|^(name|from|to|cc|bcc|{_PERSON})$"
+)
+_OF_AN_ID_OR_A_TIME = re.compile(r"(id|date|time|timestamp|(^|_)(at|ms|ts|key|ref|created))$")
+_WORD_EDGE = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_SOCIAL_SECURITY_NUMBER = re.compile(r"(?<![\w-])\d{3}[- ]\d\d[- ]\d{4}(?![\w-])")
+_WITH_A_QUERY = re.compile(r"://[^\s?]{0,200}\?")  # which may hold a token
+_LONGEST, _MOST_WORDS = 120, 7  # of a value that is no prose
+_LONGEST_IN_ANOTHER_SCRIPT = 24  # letters without a space
+_SHORTEST_COPY = 20
+_SHORTEST_NUMBER = 9  # digits of an account or a phone, where they stand alone in a cell
+
+
+def screened(fields: Fields, text: str = "", keep: Collection[str] = ()) -> dict[str, FieldValue]:
+    """A value that is withheld says so, so that no column goes missing without a word."""
+    return {
+        name: value if name in keep or is_harmless(name, value, text) else WITHHELD
+        for name, value in fields.items()
+    }
+
+
+def is_harmless(name: str, value: FieldValue, text: str = "") -> bool:
+    if value is None or isinstance(value, bool):
+        return True
+    if is_personal_column(name):
+        return False
+    written = str(value).removesuffix(".0")
+    if len(written) > _LONGEST or (len(written) >= _SHORTEST_COPY and written in text):
+        return False
+    return _is_harmless(written, bool(_OF_AN_ID_OR_A_TIME.search(_spelled(name))))
+
+
+def is_personal_column(name: str) -> bool:
+    return _PERSONAL_NAME.search(_spelled(name)) is not None
+
+
+@lru_cache(1024)
+def _spelled(name: str) -> str:
+    return _WORD_EDGE.sub("_", name).strip("_").lower()
+
+
+def _is_harmless(value: str, is_an_id: bool) -> bool:
+    if value.isdecimal():
+        return not is_a_card_number(value) if is_an_id else len(value) < _SHORTEST_NUMBER
+    words = value.split()
+    is_prose = len(words) > _MOST_WORDS or any(
+        len(word) > _LONGEST_IN_ANOTHER_SCRIPT and not word.isascii() for word in words
+    )
+    if is_prose or _SOCIAL_SECURITY_NUMBER.search(value) or _WITH_A_QUERY.search(value):
+        return False
+    return not any(
+        kind == "email_address" or not is_an_id or is_a_card_number(value[start:end])
+        for start, end, kind in personal_spans(value)
+    )

@@ -5,8 +5,8 @@ or length is at most some value, or those that are unfamiliar. Later records are
 buckets, so drift is always a difference between two shares.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -56,19 +56,17 @@ class Curve:
 class Profile:
     records: int
     buckets: dict[Measure, tuple[Bucket, ...]]
-    curves: dict[Measure, tuple[Curve, ...]] = field(default_factory=dict)  # if multi-label
+    curves: dict[Measure, tuple[Curve, ...]] = field(default_factory=dict)  # for calls
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Self | None:
-        """At the thresholds that the bundle has now, which its owner may have edited."""
+        """With the names and thresholds that the labels have now, as they may have been edited."""
         if PROFILE not in bundle:
             return None
         profile = msgspec.json.decode(bundle.read(PROFILE), type=cls)
-        buckets = dict(profile.buckets)
-        for measure, labels in labels_of(bundle).items():
-            if labels.thresholds and (curves := profile.curves.get(measure)):
-                buckets[measure] = profile._at(labels.thresholds, buckets[measure], curves)
-        return cls(profile.records, buckets)
+        levels = labels_of(bundle).items()
+        now = {measure: tuple(profile._as_now(measure, labels)) for measure, labels in levels}
+        return cls(profile.records, profile.buckets | now)
 
     def to_bytes(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
@@ -103,15 +101,15 @@ class Profile:
             for measure, buckets in self.buckets.items()
         }
 
-    def _at(
-        self, thresholds: Sequence[float], buckets: Sequence[Bucket], curves: Sequence[Curve]
-    ) -> tuple[Bucket, ...]:
-        def moved(bucket: Bucket) -> Bucket:
-            edited = (at for at in bucket.columns if thresholds[at] != curves[at].threshold)
-            count = round(bucket.count + sum(curves[at].gain(thresholds[at]) for at in edited))
-            return replace(bucket, count=min(max(count, 0), self.records))
-
-        return tuple(map(moved, buckets))
+    def _as_now(self, measure: Measure, labels: LabelSet) -> Iterator[Bucket]:
+        gains = [0.0] * len(labels.names)
+        if curves := self.curves.get(measure):
+            gains = list(map(Curve.gain, curves, labels.thresholds or gains))
+        for bucket in self.buckets[measure]:
+            first, *others = bucket.columns
+            count = round(bucket.count + sum(gains[column] for column in bucket.columns))
+            name = bucket.name if others else labels.names[first]
+            yield Bucket(name, min(max(count, 0), self.records), bucket.columns)
 
 
 def labels_of(bundle: Bundle) -> dict[Measure, LabelSet]:
@@ -127,7 +125,7 @@ def labels_of(bundle: Bundle) -> dict[Measure, LabelSet]:
 
 
 def observe_calls(calls: Sequence[CallPredictions]) -> Observations:
-    """A call has an utterance label if any of its utterances has. Its score is its best one."""
+    """A call has an utterance label if any of its utterances has. Its score is its best label's."""
     observed: Observations = {"length": np.array([call.tokens for call in calls])}
     if calls[0].utterances.columns:
         starts = offsets_of(len(call.utterances.chosen) for call in calls)[:-1]
@@ -136,8 +134,6 @@ def observe_calls(calls: Sequence[CallPredictions]) -> Observations:
     if calls[0].call.columns:
         observed["label"] = np.concatenate([call.call.chosen for call in calls])
         observed["score"] = np.concatenate([call.call.scores for call in calls]).max(axis=1)
-    else:
-        observed["score"] = np.array([call.utterances.scores.max() for call in calls])
     if calls[0].unfamiliar is not None:
         observed["unfamiliar"] = np.array([call.unfamiliar for call in calls])
     return observed

@@ -1,6 +1,6 @@
 """Makes a bundle's profile from its own results, so the records need no true labels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from utterly_runtime.arrays import Bool, Float32
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.scores import Columns
 from utterly_runtime.calls.settings import LabelSet
@@ -43,7 +44,7 @@ def profile_of(
     levels = labels_of(model.bundle)
     parts: list[Observations] = []
     reaching: _Reaching = {}
-    for observed, reached in _observed(model, iter(records)):
+    for observed, reached in _observed(model, iter(records), levels):
         parts.append(observed)
         reaching = {level: own + reaching.get(level, 0) for level, own in reached.items()}
     if not parts:
@@ -51,7 +52,7 @@ def profile_of(
     observed = {measure: np.concatenate([own[measure] for own in parts]) for measure in parts[0]}
 
     buckets = {level: _of_labels(labels, observed[level]) for level, labels in levels.items()}
-    if held_out:
+    if held_out and "score" in observed:
         buckets["score"] = _of_limits(_SCORES)
     if observed["length"].any():  # a ticket model may read no text
         deciles = np.quantile(observed["length"], np.arange(1, 10) / 10, method="lower")
@@ -64,16 +65,12 @@ def profile_of(
         measure: tuple(replace(b, count=int(n)) for b, n in zip(own, counts[measure], strict=True))
         for measure, own in buckets.items()
     }
-    curves = {
-        level: _curves(labels.thresholds, observed[level], reaching[level])
-        for level, labels in levels.items()
-        if labels.thresholds
-    }
+    curves = {level: _curves(levels[level], observed[level], reaching[level]) for level in reaching}
     return Profile(empty.records, counted, curves)
 
 
 def _observed(
-    model: CallModel | TicketModel, records: Iterator[Any]
+    model: CallModel | TicketModel, records: Iterator[Any], levels: dict[Measure, LabelSet]
 ) -> Iterator[tuple[Observations, _Reaching]]:
     while chunk := list(islice(records, _RECORDS_AT_ONCE)):
         if isinstance(model, TicketModel):
@@ -82,26 +79,28 @@ def _observed(
             yield observe_tickets(model.answer(tickets), words, topics), {}
         else:
             calls = list(model.predict(model.tokenizer.encode(call.utterances for call in chunk)))
-            reaching: _Reaching = {
-                "label": _reaching([own.call.scores for own in calls]),
-                "utterance_label": _reaching([own.utterances.scores for own in calls]),
-            }
+            reaching: _Reaching = {}
+            for level, labels in levels.items():
+                predicted = (own.call if level == "label" else own.utterances for own in calls)
+                best = np.array([_best_scores(own.scores, labels) for own in predicted])
+                reaching[level] = (best[:, :, None] >= np.array(CURVE_SCORES)).sum(axis=0)
             yield observe_calls(calls), reaching
 
 
-def _reaching(scores: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
-    best = np.array([own.max(axis=0) for own in scores])  # [n, labels]
-    counts: NDArray[np.int64] = (best[:, :, None] >= np.array(CURVE_SCORES)).sum(axis=0)
-    return counts
+def _best_scores(scores: Float32, labels: LabelSet) -> Float32:
+    """[rows, labels] -> [labels]. No threshold gives a label that is never a softmax's first."""
+    if labels.multi_class:
+        scores = np.where(scores == scores.max(axis=1, keepdims=True), scores, -1)
+    best: Float32 = scores.max(axis=0)
+    return best
 
 
-def _curves(
-    thresholds: Sequence[float], chosen: NDArray[Any], reaching: NDArray[np.int64]
-) -> tuple[Curve, ...]:
+def _curves(labels: LabelSet, chosen: Bool, reaching: NDArray[np.int64]) -> tuple[Curve, ...]:
+    thresholds = labels.thresholds or [0.0] * len(labels.names)
     return tuple(map(Curve, thresholds, chosen.sum(axis=0).tolist(), map(tuple, reaching.tolist())))
 
 
-def _of_labels(labels: LabelSet, chosen: NDArray[Any]) -> tuple[Bucket, ...]:
+def _of_labels(labels: LabelSet, chosen: Bool) -> tuple[Bucket, ...]:
     commonest = np.argsort(-chosen.sum(axis=0), kind="stable").tolist()
     named = len(commonest) if len(commonest) <= NAMED_LABELS + GROUPS else NAMED_LABELS
     buckets = [Bucket(labels.names[column], 0, (column,)) for column in commonest[:named]]

@@ -1,0 +1,1 @@
+"""Reads back the files that `analyze` and `route` write."""

@@ -1,0 +1,64 @@
+"""Results from JSON Lines. Most of a call's line is its utterances' scores, which are skipped."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from utterly.result_files.records import NOT_RESULTS, StoredResult, StoredUtterance
+from utterly_readers.files import Source
+from utterly_runtime.text.fields import FieldValue
+
+
+class _Topic(msgspec.Struct, gc=False):
+    label: str
+    score: float
+
+
+class _Line(msgspec.Struct, gc=False):
+    id: str | int | None = None
+    model: str | None = None
+    unfamiliar: bool | None = None
+    fields: dict[str, FieldValue] = {}
+    tokens: int | None = None
+    labels: tuple[str, ...] = ()
+    scores: dict[str, float] | None = None
+    utterances: tuple[StoredUtterance, ...] = ()
+    text: str | None = None
+    topics: tuple[_Topic, ...] = ()
+
+
+def json_results(source: Source, *, transcripts: bool) -> Iterator[StoredResult]:
+    decode = msgspec.json.Decoder(_Line).decode
+    for number, text in enumerate(source.lines(), 1):
+        if not text or text.isspace():
+            continue
+        try:
+            line = decode(text)
+        except msgspec.ValidationError:
+            raise source.error(NOT_RESULTS, number) from None
+        except (msgspec.DecodeError, RecursionError):
+            raise source.error(
+                "not one whole JSON object: is the file cut short?", number
+            ) from None
+        id = None if line.id is None else str(line.id)
+        if line.topics:
+            first, scores = line.topics[0].label, {own.label: own.score for own in line.topics}
+            yield StoredResult(
+                "tickets", id, line.model, (first,), scores, line.unfamiliar, line.fields, line.text
+            )
+        elif (said := line.utterances) and line.scores is not None:
+            yield StoredResult(
+                "calls",
+                id,
+                line.model,
+                line.labels,
+                line.scores,
+                line.unfamiliar,
+                line.fields,
+                None,
+                said if transcripts else (),
+                tuple({label: None for own in said for label in own.labels}),
+                line.tokens,
+            )
+        else:
+            raise source.error(NOT_RESULTS, number)

@@ -1,0 +1,33 @@
+"""A result as every form of file gives it back."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from utterly_runtime.bundle import Kind
+from utterly_runtime.text.fields import Fields
+
+NOT_RESULTS = "not a result of analyze or route: write them with -o and .jsonl, .csv or .parquet"
+
+
+class StoredUtterance(msgspec.Struct, gc=False):
+    speaker: str
+    text: str
+    labels: tuple[str, ...]
+    start_ms: float | None = None
+
+
+class StoredResult(msgspec.Struct, gc=False):
+    """Of one call or ticket. What its file's form does not hold is None, or empty."""
+
+    kind: Kind
+    id: str | None
+    model: str | None
+    labels: tuple[str, ...]  # the call's, or a ticket's first topic
+    scores: dict[str, float]  # of every label of a call, or of a ticket's first three topics
+    unfamiliar: bool | None
+    fields: Fields  # the user's own columns
+    text: str | None = None  # a ticket's
+    utterances: Sequence[StoredUtterance] = ()  # only where transcripts are asked for
+    utterance_labels: tuple[str, ...] = ()  # that any utterance has
+    tokens: int | None = None

@@ -1,0 +1,117 @@
+import csv
+import io
+import json
+
+import pytest
+
+import utterly
+from tests.bundles import random_call_bundle, random_calls
+from tests.ticket_bundles import random_ticket_bundle, random_tickets
+from utterly.result_files.reading import read_results
+
+LABELS = ("billing; late", "-delivery", "Café")
+FORMS = ("out.jsonl", "out.jsonl.gz", "out.csv", "out.csv.gz", "out.parquet", "out.xlsx")
+
+
+def read(path, **options):
+    return [result for batch in read_results([path], **options) for result in batch.results]
+
+
+@pytest.fixture(scope="module")
+def calls(tmp_path_factory):
+    """The model, a file of calls, and their results."""
+    folder = tmp_path_factory.mktemp("calls")
+    model = utterly.load(random_call_bundle(folder / "model", call_labels=LABELS).path)
+    rows = [
+        {
+            "id": f"call-{number}",
+            "queue": "=sales" if number % 2 else "support",
+            "score_nps": "high",
+            "utterances": [
+                {"speaker": said.speaker, "text": said.text, "start_ms": 10 * turn}
+                for turn, said in enumerate(call.utterances)
+            ],
+        }
+        for number, call in enumerate(random_calls([1, 4, 2, 1, 3] * 4))
+    ]
+    (folder / "calls.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return model, folder / "calls.jsonl", model.analyze(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"), [*((form, None) for form in FORMS), ("out.csv", "utterances")]
+)
+def test_every_form_gives_back_the_results_of_calls(calls, tmp_path, name, rows):
+    model, file, expected = calls
+    utterly.analyze_files(model, file, tmp_path / name, rows=rows)
+
+    found = read(tmp_path / name, transcripts=True, labels=LABELS)
+
+    assert len({result.labels for result in expected}) > 2
+    for own, result in zip(found, expected, strict=True):
+        assert (own.kind, own.id, own.model) == ("calls", result.id, model.bundle.id)
+        assert own.labels == result.labels
+        assert own.fields == result.fields
+        heard = {label for said in result.utterances for label in said.labels}
+        assert sorted(own.utterance_labels) == sorted(heard)
+        if rows is None:
+            assert own.scores == pytest.approx(dict(result.scores), abs=1e-6)
+            assert own.tokens == result.tokens
+        if rows or ".jsonl" in name or ".parquet" in name:
+            assert [(u.speaker, u.text, u.labels, u.start_ms) for u in own.utterances] == [
+                (u.speaker, u.text, u.labels, u.start_ms) for u in result.utterances
+            ]
+
+
+def test_every_form_gives_back_the_results_of_tickets(tmp_path):
+    model = utterly.load(random_ticket_bundle(tmp_path / "model", inputs="text").path)
+    rows = [{"id": own.id, "text": own.text} for own in random_tickets([3, 9, 20, 5])]
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    for name in FORMS:
+        utterly.route_files(model, tmp_path / "in.jsonl", tmp_path / name)
+        for own, result in zip(read(tmp_path / name), model.route(rows), strict=True):
+            assert (own.kind, own.id, own.text) == ("tickets", result.id, result.text)
+            assert own.labels == (result.topics[0].label,)
+            scores = {topic.label: topic.score for topic in result.topics}
+            assert own.scores == pytest.approx(scores, abs=1e-6)
+
+
+def test_csv_that_a_german_excel_saved_and_cat_joined(calls, tmp_path):
+    model, file, _ = calls
+    utterly.analyze_files(model, file, tmp_path / "out.csv")
+    header, *rows = csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    for row in rows:
+        row[:] = (cell.replace("0.", "0,") for cell in row)
+        row[header.index("unfamiliar")] = "WAHR"
+    csv.writer(saved := io.StringIO(), delimiter=";").writerows([header, *rows, [""] * 5] * 2)
+    (tmp_path / "saved.csv").write_bytes(saved.getvalue().encode("cp1252"))
+
+    with pytest.raises(utterly.InputError, match="--encoding"):
+        read(tmp_path / "saved.csv")
+    found, written = read(tmp_path / "saved.csv", encoding="cp1252"), read(tmp_path / "out.csv")
+
+    assert [(own.labels, own.scores) for own in found] == 2 * [
+        (own.labels, own.scores) for own in written
+    ]
+    assert all(own.unfamiliar for own in found)
+
+
+def test_what_is_not_whole_results_is_refused(calls, tmp_path):
+    model, file, _ = calls
+
+    def refusal(path):
+        with pytest.raises(utterly.InputError) as caught:
+            read(path)
+        return str(caught.value)
+
+    assert "line 1: not a result of analyze or route" in refusal(file)
+    for name in ("out.jsonl", "out.csv", "out.parquet", "out.xlsx"):
+        utterly.analyze_files(model, file, path := tmp_path / name)
+        path.write_bytes(path.read_bytes()[:-40])
+        assert any(cause in refusal(path) for cause in ("cut short", "damaged", "cells under"))
+    utterly.analyze_files(model, file, path := tmp_path / "turns.csv", rows="utterances")
+    header, *lines = path.read_text().splitlines()
+    path.write_text("\n".join([header, *reversed(lines)]))
+    assert "line 2: a call's rows are not all together" in refusal(path)
+    path.write_text(header)
+    assert "there are no results" in refusal(path)

@@ -10,6 +10,7 @@ import pytest
 
 import utterly
 from utterly_runtime.text.hashing import KEY_VARIABLE
+from utterly_runtime.tickets.records import as_tickets
 
 PINNED = Path(__file__).parents[1] / "pinned"
 TICKETS = [
@@ -43,7 +44,11 @@ def test_a_bundle_gives_its_pinned_results(name, engine, monkeypatch):
     tolerance = 1e-5 if model.engine.precision == "fp32" else 5e-3
     answers = PINNED / f"{name.removeprefix('hashed-')}.json"
     expected = json.loads(answers.read_text(encoding="utf-8"))[name]
-    for result, pinned in zip(model.route(TICKETS[: len(expected)]), expected, strict=True):
+    results = model.route_each(as_tickets(TICKETS[: len(expected)]))
+    for result, pinned in zip(results, expected, strict=True):
+        if pinned["id"] == "empty":
+            assert str(result) == "tickets[3]: the ticket has no words"
+            continue
         assert result.unfamiliar is pinned.get("unfamiliar")
         assert (result.id, result.text[:80]) == (pinned["id"], pinned["text"])
         assert [topic.to_dict() for topic in result.topics] == [

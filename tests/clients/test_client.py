@@ -19,7 +19,7 @@ from utterly_runtime.tickets.records import Ticket
 from utterly_runtime.wire import Limits
 
 CALLS = random_calls([1, 300, 2, 17, 5] * 8)
-TICKETS = random_tickets([1, 200, 0, 12, 30] * 4)
+TICKETS = random_tickets([1, 200, 2, 12, 30] * 4)
 TOO_LONG = Utterance("agent", "x" * (Limits().bytes + 1))
 
 
@@ -81,7 +81,7 @@ def test_dicts_and_awkward_values_arrive_whole(client, call_model, ticket_model)
     assert result.to_dict()["id"] == 7
     assert_same_result(result, call_model.analyze([call])[0])
     tickets = [
-        {"text": "", "plan": "pro", "age": "41"},
+        {"text": "a", "plan": "pro", "age": "41"},
         Ticket("my bill", {"age": np.int64(41), "plan": None}),
         Ticket("my bill", {"age": float("nan")}),
     ]

@@ -22,7 +22,7 @@ def assert_same_json(served, own):
 
 
 def test_our_client(client, call_model, ticket_model):
-    calls, tickets = random_calls([1, 7, 1_500, 2]), random_tickets([5, 0, 1_300, 40, 1])
+    calls, tickets = random_calls([1, 7, 1_500, 2]), random_tickets([5, 2, 1_300, 40, 1])
     assert_same_results(client.analyze(calls), call_model.analyze(calls))
     assert_same_routes(client.route(tickets), ticket_model.route(tickets))
 
@@ -53,7 +53,7 @@ def test_live_updates_of_many_calls_share_a_batch(together, stock, call_model):
 
 
 def test_tickets_share_a_batch_and_change_nothing(together, ticket_model):
-    tickets = random_tickets([3, 90, 1, 17, 0, 44, 8, 2])
+    tickets = random_tickets([3, 90, 1, 17, 5, 44, 8, 2])
     requests = [{"text": [t.text], "features": [json.dumps(t.features)]} for t in tickets]
     answers, runs = together("tickets", requests)
     assert runs <= 2

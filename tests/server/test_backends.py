@@ -28,7 +28,7 @@ def check(tmp_path, call_bundle, ticket_bundle, call_model, ticket_model):
         before_serving(tmp_path)
         tolerance = 1e-4 if export == "onnx" else 5e-3
         calls = random_calls([1] * 70 + [400, 9], most_words=20)
-        tickets = random_tickets([2] * 70 + [0, 1_300, 60])
+        tickets = random_tickets([2] * 70 + [1, 1_300, 60])
         with running_server(tmp_path) as server, Client(server.grpc, in_flight=100) as client:
             for served, own in zip(client.analyze(calls), call_model.analyze(calls), strict=True):
                 for theirs, ours in zip(

@@ -51,6 +51,7 @@ def compare(
     for name, model in models.items():
         reader = inputs.reading.ticket_reader(model.settings, labelled=True)
         (tickets,) = read_splits(reader, as_labelled_ticket, inputs.data)
+        tickets = _readable(model, tickets)
         results = results_of(model.route, tickets)
         kept = list(results) if inputs.report else []
         score = evaluate(tickets, kept or results, model.settings)
@@ -76,6 +77,15 @@ def with_baselines(evaluations: Mapping[str, TicketEvaluation]) -> dict[str, Tic
         if own.baseline:
             scores[f"{BASELINE} for {name}"] = own.baseline
     return scores
+
+
+def _readable(model: TicketModel, tickets: Sequence[Ticket]) -> list[Ticket]:
+    kept = [ticket for ticket in tickets if not model.why_unreadable(ticket)]
+    if not kept:
+        raise InputError(f"no ticket has anything that {model.bundle.path} reads")
+    if left_out := len(tickets) - len(kept):
+        note(f"Tickets with nothing that {model.bundle.path} reads, left out: {left_out:,}")
+    return kept
 
 
 def _baseline(inputs: Inputs, model: TicketModel, tickets: Sequence[Ticket]) -> TicketScore:

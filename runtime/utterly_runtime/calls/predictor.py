@@ -10,10 +10,11 @@ from utterly_runtime.calls.scores import CallPredictions
 from utterly_runtime.calls.settings import CallSettings
 from utterly_runtime.calls.tokenizer import CallTokenizer
 from utterly_runtime.calls.windows import call_logits
+from utterly_runtime.reopening import Reopenable
 
 
 @dataclass(frozen=True, repr=False)
-class CallPredictor:
+class CallPredictor(Reopenable):
     settings: CallSettings
     tokenizer: CallTokenizer
     engine: CallEngine

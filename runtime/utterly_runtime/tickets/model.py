@@ -10,11 +10,18 @@ import numpy as np
 from utterly_runtime.arrays import Float32, offsets_of
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.engines.interface import BatchLimits
+from utterly_runtime.errors import InputError
+from utterly_runtime.evidence import ExplainedTicket
 from utterly_runtime.prototypes import Prototypes, are_unfamiliar
+from utterly_runtime.reopening import Reopenable
+from utterly_runtime.tables.methods import RoutesTables
 from utterly_runtime.text.cleaning import LINE_END, clean, words_of
+from utterly_runtime.text.fields import Fields
 from utterly_runtime.text.hashing import Spelling, plain
+from utterly_runtime.text.readable import why_unreadable
 from utterly_runtime.text.vectors import WordVectors
-from utterly_runtime.tickets.features import FeatureEncoder
+from utterly_runtime.tickets.evidence import explain_ticket
+from utterly_runtime.tickets.features import FeatureEncoder, is_missing, named_features
 from utterly_runtime.tickets.packing import PART_WORDS, PackedTickets, TicketEngine
 from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, Topic, as_tickets
 from utterly_runtime.tickets.settings import TicketSettings
@@ -33,6 +40,7 @@ class PreparedTicket:
     words: list[str]  # none if the model reads no text
     continuous: Float32
     categorical: Float32
+    fields: Fields
 
 
 class _Part(NamedTuple):
@@ -42,7 +50,7 @@ class _Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TicketModel:
+class TicketModel(Reopenable, RoutesTables):
     settings: TicketSettings
     spell: Spelling
     vectors: WordVectors | None  # None: the model reads no text
@@ -56,19 +64,56 @@ class TicketModel:
 
     def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""
-        records = as_tickets(tickets)
         results = []
-        while chunk := list(islice(records, _TICKETS_AT_ONCE)):
-            results += self.answer(self.prepare(chunk))
+        for result in self.route_each(as_tickets(tickets)):
+            if isinstance(result, InputError):
+                raise result
+            results.append(result)
         return results
+
+    def explain(self, tickets: Iterable[TicketLike]) -> list[ExplainedTicket]:
+        """The results of `route`, each with the words that its topics rest on."""
+        records = list(as_tickets(tickets))
+        pairs = zip(records, self.route(records), strict=True)
+        return [explain_ticket(self, *pair) for pair in pairs]
+
+    def route_each(self, tickets: Iterable[Ticket]) -> Iterator[TicketResult | InputError]:
+        """In order, with a refused ticket's error in its place."""
+        tickets = iter(tickets)
+        while chunk := list(islice(tickets, _TICKETS_AT_ONCE)):
+            prepared = self._prepare_each(chunk)
+            good = [own for own in prepared if isinstance(own, PreparedTicket)]
+            results = iter(self.answer(good) if good else ())
+            yield from (own if isinstance(own, InputError) else next(results) for own in prepared)
+
+    def why_unreadable(self, ticket: Ticket) -> str | None:
+        """A model that reads text has never been trained without it, whatever the features."""
+        if self.vectors:
+            return why_unreadable(ticket.text)
+        values = map(named_features(ticket).get, self.settings.features.names)
+        if all(map(is_missing, values)):
+            return "the ticket has none of the model's features"
+        return None
+
+    def _prepare_each(self, tickets: Sequence[Ticket]) -> Sequence[PreparedTicket | InputError]:
+        try:
+            return self.prepare(tickets)
+        except InputError as error:
+            if len(tickets) == 1:
+                return [error]
+        return [own for ticket in tickets for own in self._prepare_each([ticket])]
 
     def prepare(self, tickets: Sequence[Ticket]) -> list[PreparedTicket]:
         """The first half of `route`, and the only one that a bad ticket can fail."""
+        continuous, categorical = self.encoder(tickets)
+        for ticket in tickets:
+            if cause := self.why_unreadable(ticket):
+                raise ticket.error(cause)
         any_script = self.settings.any_script
         texts = [clean(ticket.text, any_script) for ticket in tickets]
         words = (words_of(text, any_script) if self.vectors else [] for text in texts)
-        ids = (ticket.id for ticket in tickets)
-        return list(map(PreparedTicket, ids, texts, words, *self.encoder(tickets)))
+        ids, fields = (own.id for own in tickets), (own.fields for own in tickets)
+        return list(map(PreparedTicket, ids, texts, words, continuous, categorical, fields))
 
     def answer(self, tickets: Sequence[PreparedTicket]) -> list[TicketResult]:
         outputs, attention = self.run(tickets)
@@ -87,6 +132,7 @@ class TicketModel:
                 _keywords(ticket.words, weights),
                 is_unfamiliar,
                 self.bundle.id,
+                ticket.fields,
             )
             for ticket, columns, row, weights, is_unfamiliar in zip(
                 tickets, best.tolist(), best_scores.tolist(), attention, unfamiliar, strict=True

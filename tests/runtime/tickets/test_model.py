@@ -31,8 +31,8 @@ def scores(result):
 
 @pytest.mark.parametrize("inputs", ["fusion", "text", "features"])
 def test_a_ticket_gets_the_same_result_alone_and_in_a_batch(models, inputs):
-    # Empty, either side of a part's end, several parts, and more tickets than one batch takes.
-    tickets = random_tickets([0, 1, PART_WORDS - 1, PART_WORDS, 1_300, *range(2, 45)])
+    # One word, either side of a part's end, several parts, and more tickets than one batch takes.
+    tickets = random_tickets([1, 1, PART_WORDS - 1, PART_WORDS, 1_300, *range(2, 45)])
     together = models[inputs].route(tickets)
     assert np.ptp([result.topics[0].score for result in together]) > 0.02
     for ticket, batched in zip(tickets, together, strict=True):
@@ -69,7 +69,7 @@ def test_the_end_of_a_long_ticket_is_read(model):
 
 
 def test_only_a_topic_with_articles_lists_them(model):
-    results = model.route(random_tickets(range(30)))
+    results = model.route(random_tickets(range(1, 30)))
     found = {t["label"]: t.get("articles") for r in results for t in r.to_dict()["topics"]}
     assert found.pop("billing") == [
         {"title": "Reading your bill", "url": "https://example.com/bill"}
@@ -97,7 +97,9 @@ def test_a_table_row_and_a_record_are_the_same_ticket(model):
     ticket = Ticket("late", {"age": 3, "plan": "team"})
     row = {"text": "late", "age": np.int64(3), "plan": np.str_("team")}
     nested = {"text": "late", "features": {"age": np.float32(3), "plan": "team"}}
-    assert model.route([row]) == model.route([nested]) == model.route([ticket])
+    one, other, expected = model.route([row, nested, ticket])
+    assert scores(one) == pytest.approx(scores(expected)) == scores(other)
+    assert one.fields == {"age": 3, "plan": "team"}
     assert model.route([ticket]) != model.route([replace(ticket, features={})])
     assert model.route([]) == []
 
@@ -118,3 +120,49 @@ def test_a_bad_ticket_is_refused_without_quoting_it(model, tickets, message):
     with pytest.raises(InputError, match=message) as refusal:
         model.route(tickets)
     assert "secret" not in str(refusal.value)
+
+
+PGP = "-----BEGIN PGP MESSAGE-----\n\nhQEMA5secret\n-----END PGP MESSAGE-----"
+SMIME = "Content-Type: application/pkcs7-mime;\r\n name=smime.p7m\r\n\r\nMIIB6gYJKoZIhvcNAQcDoIIB2z"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "has no words"),
+        (" \n?! ", "has no words"),
+        (PGP, "is encrypted"),
+        (f"Re: my bill\r\n\r\n{PGP}\nSent from my phone", "is encrypted"),
+        (f"My bill\n{SMIME}", "is encrypted"),
+        ("MIAGCSqGSIb3DQEHA6CAMIACAQAx", "is encrypted"),
+        ("-----BEGIN PKCS7-----\nMIIB", "is encrypted"),
+        (f"Help\nI cannot open this:\n{PGP}", None),
+        ("-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nmy bill is wrong", None),
+    ],
+)
+def test_a_text_with_nothing_to_read_is_refused_where_text_is_read(models, text, cause):
+    tickets = [Ticket("late", {"age": 3})] * 3 + [Ticket(text, {"age": 3})]
+    assert len(models["features"].route(tickets)) == 4
+    for inputs in ("fusion", "text"):
+        if cause is None:
+            assert len(models[inputs].route(tickets)) == 4
+            continue
+        with pytest.raises(InputError, match=rf"^tickets\[3\]: the ticket {cause}"):
+            models[inputs].route(tickets)
+
+
+def test_a_model_of_features_needs_one_of_them(models):
+    tickets = [Ticket("late", {"age": "n/a", "other": 1}), Ticket("", {"Plan": "unseen"})]
+    refused, routed = models["features"].route_each(tickets)
+    assert str(refused) == "the ticket has none of the model's features"
+    assert len(routed.topics) == 3
+
+
+def test_a_refused_ticket_costs_no_other_and_is_named_by_its_place(model):
+    good = random_tickets([2] * 1_030)
+    tickets = [*good[:1_027], Ticket("late", {"age": "old"}), *good[1_027:]]
+    results = list(model.route_each(tickets))
+    assert "'age' is not a number" in str(results.pop(1_027))
+    assert results == model.route(good)
+    with pytest.raises(InputError, match=r"^tickets\[1027\]: feature 'age'"):
+        model.route(tickets)

@@ -1,0 +1,1 @@
+"""How well redaction finds what it should."""

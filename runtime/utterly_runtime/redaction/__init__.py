@@ -1,0 +1,1 @@
+"""Masks card, account and phone numbers and e-mail addresses in results, after labelling."""

@@ -1,0 +1,1 @@
+"""How two models differ on the same records."""

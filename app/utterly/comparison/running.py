@@ -1,0 +1,88 @@
+"""Runs two models over the same records, and keeps of them little but their labels."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from utterly.batch.chunks import chunks
+from utterly.comparison.levels import Answers, compare_level
+from utterly.comparison.results import Labels, Level, LevelComparison
+from utterly.terminal import note
+from utterly_models.calls.labels import LEVELS, labels_at
+from utterly_runtime.calls.records import Call, Utterance
+from utterly_runtime.errors import InputError
+from utterly_runtime.tickets.records import Ticket
+from utterly_runtime.tickets.settings import OTHER, TicketSettings
+
+Levels = dict[Level, LevelComparison]
+
+
+@dataclass
+class Run:
+    old: Callable[[list[Any]], Sequence[Any]]
+    new: Callable[[list[Any]], Sequence[Any]]
+    keeps_changed: bool
+    models: tuple[str | None, str | None] = (None, None)  # as their results name them
+    ids: list[str | int | None] = field(default_factory=list)
+    changed: dict[int, tuple[Any, Any]] = field(default_factory=dict)  # both results, by number
+
+    def calls(self, calls: Iterable[Call]) -> Levels:
+        """A level that only one of the models has counts as no labels from the other."""
+        answers = {level: Answers() for level in LEVELS}
+        scored: set[Level] = set()
+        bare: list[Call] = []
+        blank = cache(lambda labels: Utterance("", "", labels))
+        for call, pair in self._results(calls):
+            said = ([own.labels for own in result.utterances] for result in pair)
+            whole = answers["calls"].add(*([result.labels] for result in pair))
+            self._keep(pair, is_changed=answers["utterances"].add(*said) or whole)
+            if not bare:
+                scored.update(["calls"] * any(own.scores for own in pair))
+                scored.update(["utterances"] * any(own.utterances[0].scores for own in pair))
+            blanks = (blank(_as_tuple(own.labels)) for own in call.utterances)
+            bare.append(Call(tuple(blanks), labels=_as_tuple(call.labels)))
+        return {
+            level: compare_level(level, answers[level], labels_at(level, bare), self.ids)
+            for level in LEVELS
+            if level in scored
+        }
+
+    def tickets(self, tickets: Iterable[Ticket], known: Sequence[TicketSettings]) -> Levels:
+        """A true label is folded into "other" only where it is a topic of neither model."""
+        answers, labels = Answers(), []
+        spellings = {topic.casefold(): topic for own in known for topic in own.topics}
+        for ticket, pair in self._results(tickets):
+            firsts = (result.topics[0].label for result in pair)
+            named = ([(spellings.setdefault(own.casefold(), own),)] for own in firsts)
+            self._keep(pair, is_changed=answers.add(*named))
+            labels.append(ticket.label)
+        other = spellings[OTHER] if any(own.folds_topics for own in known) else None
+
+        @cache
+        def topic(label: str) -> Labels:
+            return (spellings.get(label.casefold()) or other or label.casefold(),)
+
+        truth = [None if label in (None, "") else topic(str(label)) for label in labels]
+        return {"tickets": compare_level("tickets", answers, truth, self.ids)}
+
+    def _results(self, records: Iterable[Any]) -> Iterator[tuple[Any, tuple[Any, Any]]]:
+        for chunk in chunks(records):
+            for record, old, new in zip(chunk, self.old(chunk), self.new(chunk), strict=True):
+                if self.ids and (old.model, new.model) != self.models:
+                    raise InputError("the server changed its version midway: name one, as NAME@3")
+                self.models = old.model, new.model
+                self.ids.append(record.id)
+                yield record, (old, new)
+        if not self.ids:
+            raise InputError("there are no records that both models can read")
+        if self.models[0] and self.models[0] == self.models[1]:
+            note(f"Both are the same bundle, {self.models[0]}.")
+
+    def _keep(self, pair: tuple[Any, Any], *, is_changed: bool) -> None:
+        if is_changed and self.keeps_changed:
+            self.changed[len(self.ids)] = pair
+
+
+def _as_tuple(labels: Iterable[str] | None) -> Labels | None:
+    return None if labels is None else tuple(labels)

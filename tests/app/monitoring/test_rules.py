@@ -1,0 +1,92 @@
+"""The alert rules and the dashboard's queries, on Prometheus's own engine."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from perf.drift.prometheus import RULES, dashboard_queries
+from utterly.monitoring.shifts import Shift
+
+pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+
+MINUTES = 80
+
+
+def series(name, values, **labels):
+    pairs = ",".join(f'{key}="{value}"' for key, value in {"job": "u", **labels}.items())
+    return {"series": f"{name}{{{pairs}}}", "values": values}
+
+
+def counter(name, per_minute, **labels):
+    return series(name, f"0+{per_minute}x{MINUTES}", **labels)
+
+
+def results(model, *, per_minute, share, profile_share=0.04, records=500):
+    """Of two workers, with one bucket of each measure."""
+    for worker in "12":
+        own = {"model": model, "version": "1", "worker": worker}
+        yield counter("utterly_results_total", per_minute / 2, **own)
+        yield series("utterly_profile_records", f"{records}x{MINUTES}", **own)
+        for measure in ("unfamiliar", "label", "utterance_label", "score", "length") * (
+            records > 0
+        ):
+            own |= {"measure": measure, "bucket": "b"}
+            now = share if measure == "unfamiliar" else profile_share
+            yield counter("utterly_bucket_results_total", now * per_minute / 2, **own)
+            yield series("utterly_profile_share", f"{profile_share}x{MINUTES}", **own)
+
+
+def front(model, *, waiting=0, refused=0, reason="tokens", up=1):
+    own = {"model": model, "version": "1", "instance": model}
+    yield series("up", f"1x10 {up}x{MINUTES}", instance=model)
+    yield series("nv_inference_pending_request_count", f"{waiting}x{MINUTES}", **own)
+    yield counter("nv_inference_request_success", 100 - refused, **own)
+    yield counter("nv_inference_request_failure", refused, reason="BACKEND", **own)
+    yield counter("nv_inference_request_duration_us", 1000, **own)
+    yield counter("utterly_refusals_total", refused, reason=reason, worker="1", **own)
+    yield counter("utterly_stage_seconds_total", 1, stage="read", worker="1", **own)
+    yield counter("utterly_tokens_total", 1000, worker="1", **own)
+
+
+def holds(query):
+    one = [{"labels": "{}", "value": 1}]
+    return {"expr": f"clamp_max(count({query}), 1)", "eval_time": "75m", "exp_samples": one}
+
+
+def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
+    inputs = [
+        *results("steady", per_minute=100, share=0.05),
+        *results("drifted", per_minute=100, share=0.25),
+        *results("quiet", per_minute=0.1, share=0.25),
+        *results("smallprofile", per_minute=100, share=0.25, records=20),
+        *results("idle", per_minute=0, share=0),
+        *results("old", per_minute=100, share=0, records=0),
+        *front("steady", waiting=100, refused=2),
+        *front("swapped", refused=20, reason="start_again"),
+        *front("refusing", refused=20),
+        *front("full", waiting=500),
+        *front("down", up=0),
+        series("up", f"0x{MINUTES}", job="another", instance="elsewhere"),
+    ]
+    firing = {
+        "UtterlyDrift": 'model="drifted",measure="unfamiliar"',
+        "UtterlyNoProfile": 'model="old"',
+        "UtterlyRefusals": 'model="refusing"',
+        "UtterlyQueueNearlyFull": 'model="full"',
+        "UtterlyDown": 'instance="down"',
+    }
+    in_a_batch = Shift.of("", 20, 500, 1500, 6000).drift / 100
+    queries = [
+        *(f'ALERTS{{alertname="{n}",alertstate="firing",{own}}}' for n, own in firing.items()),
+        f"count(ALERTS) == {len(firing)}",
+        f'abs(utterly:drift:ratio1h{{model="drifted"}} - {in_a_batch}) < 1e-9',
+        *dashboard_queries("5m"),
+    ]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": list(map(holds, queries))}
+    (tmp_path / "test.json").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+
+    for command in (["check", "rules", RULES], ["test", "rules", tmp_path / "test.json"]):
+        done = subprocess.run(["promtool", *command], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr

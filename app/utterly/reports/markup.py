@@ -46,8 +46,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def page(title: str, summary: Content, *sections: Content) -> str:
-    style = files(__package__).joinpath("style.css").read_text()
+def page(title: str, summary: Content, *sections: Content, style: str = "") -> str:
+    """`style` is added to that of every page."""
+    style = files(__package__).joinpath("style.css").read_text() + style
     body = tag("body", tag("header", tag("h1", title), tag("p", summary)), tag("main", sections))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
-from shutil import which
 
 import pytest
 
@@ -16,8 +15,8 @@ from utterly.cli import main
 from utterly.reports import limits
 from utterly.reports.calls import calls_page
 from utterly.reports.colours import colours_for
-from utterly_runtime.calls.evidence import Explained, explain
 from utterly_runtime.calls.records import Call, CallResult, Utterance, UtteranceResult
+from utterly_runtime.evidence import CallEvidence, explained_call
 
 MARKUP = '"><script>document.title=1</script><img src=x onerror=alert(1)> &amp;'
 
@@ -25,15 +24,6 @@ MARKUP = '"><script>document.title=1</script><img src=x onerror=alert(1)> &amp;'
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     return random_call_bundle(tmp_path_factory.mktemp("bundle")).path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := which("chromium") or which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, timeout=180_000)
 
 
 @pytest.fixture
@@ -67,17 +57,17 @@ def test_a_call_has_its_labels_its_time_line_and_its_words(report, bundle, tmp_p
     said = tuple(replace(u, start_ms=1000 * a, end_ms=1000 * b) for u, (a, b) in pairs)
     path = write_calls(tmp_path / "calls.jsonl", [replace(call, utterances=said)])
     page = report("analyze", path, "--model", bundle)
-    found = explain(utterly.load(bundle, "onnx"), call)
+    (found,) = utterly.load(bundle, "onnx").explain([call])
 
-    def words(drivers):
-        own = sorted({word for level in drivers for each in level.values() for word in each})
-        return [said[index].text.split()[position] for index, position in own]
+    def words(evidence):
+        spans = {(s.utterance, s.start, s.end) for own in evidence for v in own.values() for s in v}
+        return [said[index].text[start:end] for index, start, end in sorted(spans)]
 
-    assert sorted(texts(page, ".labels .chip bdi")) == sorted(found.result.labels) != []
+    assert sorted(texts(page, ".labels .chip bdi")) == sorted(found.labels) != []
     assert texts(page, "td.said") == [own.text for own in said]
     assert texts(page, "td.when") == ["0:00", "0:10", "0:50", "1:15"]
-    assert texts(page, "td.said u") == words([found.call]) != []
-    assert texts(page, "td.said mark") == words(found.utterances) != []
+    assert texts(page, "td.said u") == words([found.evidence.call]) != []
+    assert texts(page, "td.said mark") == words(found.evidence.utterances) != []
     lane, block = page.locator(".lane").first, page.locator(".lane a[href$='-3']")
     whole, third = lane.bounding_box(), block.bounding_box()
     assert (third["x"] - whole["x"]) / whole["width"] == pytest.approx(0.5, abs=0.01)
@@ -89,9 +79,10 @@ def test_a_call_has_its_labels_its_time_line_and_its_words(report, bundle, tmp_p
 def test_a_label_has_one_colour_all_over_the_page():
     def call(label, *heard):
         said = tuple(UtteranceResult("agent", "yes", (own,), {own: 0.9}) for own in heard)
-        return Explained(CallResult(None, 2, (label,), {label: 0.9}, said), {}, [{}] * len(said))
+        result = CallResult(None, 2, (label,), {label: 0.9}, said)
+        return explained_call(result, CallEvidence({}, ({},) * len(said)))
 
-    page = calls_page([call("bill", "hi", "bye"), call("card", "bye", "hi")], has_words=False)
+    page = calls_page([call("bill", "hi", "bye"), call("card", "bye", "hi")])
     chips = Counter(re.findall(r'"chip (c\d)"><bdi>(\w+)', page))
     assert chips == {("c0", "hi"): 2, ("c1", "bye"): 2, ("c2", "bill"): 2, ("c3", "card"): 2}
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,59 +6,116 @@ import pytest
 
 import utterly
 from tests.bundles import random_call_bundle, random_calls
-from tests.engines import Watched, pooled
-from utterly_runtime.calls.evidence import explain
-from utterly_runtime.calls.packing import SpannedTokens
-from utterly_runtime.calls.records import Utterance
+from tests.engines import Watched
+from utterly.examples import example_calls, example_tickets
+from utterly_runtime.calls.evidence import explain_call
+from utterly_runtime.calls.records import Call, Utterance
+from utterly_runtime.calls.words import words_in
 from utterly_runtime.engines.interface import BatchLimits
+from utterly_runtime.occlusion import PASSES, strongest
+from utterly_runtime.tickets.records import Ticket
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["multi-label", "multi-class"])
+def model(tmp_path_factory, request):
+    bundle = random_call_bundle(tmp_path_factory.mktemp("bundle"), multi_class=request.param)
+    return utterly.load(bundle.path, "onnx")
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return utterly.load(random_call_bundle(tmp_path_factory.mktemp("bundle")).path, "onnx")
+def starter():
+    return utterly.load(engine="onnx")
+
+
+def odds(score):
+    return np.log(score) - np.log1p(-np.asarray(score))
+
+
+def without(call, utterance, start, end):
+    said = list(call.utterances)
+    text = said[utterance].text
+    said[utterance] = replace(said[utterance], text=text[:start] + text[end:])
+    return Call(tuple(said))
 
 
 @pytest.mark.parametrize("windowed", [False, True])
-def test_the_strongest_word_is_where_the_max_pool_and_the_bag_of_words_add_most(model, windowed):
-    (call,) = random_calls([9], seed=3)
+def test_the_evidence_is_that_of_deleting_each_word_alone(model, windowed):
+    """It is exact here, as this network sees no farther than half the gap between missing words."""
+    (call,) = random_calls([12], seed=3)
     call = replace(call, utterances=(*call.utterances, Utterance("agent", "")))
     engine = Watched(model.engine, BatchLimits(40, 2) if windowed else None)
-    found = explain(replace(model, engine=engine), call)
-    (expected,) = model.analyze([call])
-    pairs = zip(
-        (found.result, *found.result.utterances), (expected, *expected.utterances), strict=True
-    )
-    for own, other in pairs:
-        assert dict(own.scores) == pytest.approx(dict(other.scores), abs=1e-5)
+    (found,) = replace(model, engine=engine).explain([call])
+    words = words_in([said.text for said in call.utterances], model.tokenizer)
+    places = list(zip(*(column.tolist() for column in words[:3]), strict=True))
+    assert len(places) > 2 * PASSES
+    results = model.analyze([call, *(without(call, *place) for place in places)])
+    levels = zip(*((own, *own.utterances) for own in results), strict=True)
+    assert any(found.evidence.call.values())
+    assert any(found.evidence.utterances)
+    for evidence, own in zip(
+        (found.evidence.call, *found.evidence.utterances), levels, strict=True
+    ):
+        assert tuple(evidence) == own[0].labels
+        for label, spans in evidence.items():
+            whole, *rest = odds([each.scores[label] for each in own])
+            falls = whole - np.array(rest)
+            expected = {places[row]: falls[row] for row in strongest(falls)}
+            weights = {(span.utterance, span.start, span.end): span.weight for span in spans}
+            assert weights == pytest.approx(expected, abs=1e-3)
 
-    (tokens,) = model.tokenizer.encode([call.utterances])
-    every_token = np.arange(len(tokens.tokens) + 1, dtype=np.int32)
-    features = pooled(model.engine, [SpannedTokens(tokens.tokens, every_token)])
-    owners = []
-    for index, said in enumerate(call.utterances):
-        owners.append(None)
-        for position, word in enumerate(said.text.split()):
-            (alone,) = model.tokenizer.encode([[Utterance("agent", word)]])
-            owners += [(index, position)] * (len(alone.tokens) - 1)
 
-    def strongest(head, label, start, end):
-        parts = dict.fromkeys(owners, 0.0)
-        added = head.evidence(label, features[start:end].max(axis=0))
-        for winner, part in zip(start + features[start:end].argmax(axis=0), added, strict=True):
-            parts[owners[winner]] += part
-        if head is model.heads.call:
-            divisor = len(tokens.tokens) + model.heads.bag_of_words.usual_tokens
-            for owner, token in zip(owners, tokens.tokens, strict=True):
-                parts[owner] += model.heads.bag_of_words.table[token, head.columns[label]] / divisor
-        del parts[None]
-        return [max(parts, key=parts.get)] if max(parts.values()) > 0 else []
+def test_the_work_is_linear_in_a_call(model):
+    (result,) = model.analyze(random_calls([150]))
+    engine = Watched(model.engine)
+    explain_call(replace(model, engine=engine), result)
+    assert sum(len(batch.tokens) for batch in engine.batches) < (PASSES + 1) * result.tokens
 
-    assert found.call
-    for label, words in found.call.items():
-        assert words[:1] == strongest(model.heads.call, label, 0, len(features))
-    assert any(found.utterances)
-    for index, drivers in enumerate(found.utterances):
-        for label, words in drivers.items():
-            assert words[:1] == strongest(
-                model.heads.utterance, label, *tokens.bounds[index : index + 2]
-            )
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('  "café"\tisn\'t…\n— $4.50, 😡 ok?!', ["café", "isn't", "4.50", "😡", "ok"]),
+        ("我要wifi。 <speaker1>", ["我", "要", "wifi", "speaker1"]),
+        ("?! ...", []),
+    ],
+)
+def test_words_are_spans_of_the_text_and_of_its_tokens(starter, text, expected):
+    words = words_in(["hi", text], starter.tokenizer)
+    (tokens,) = starter.tokenizer.encode([[Utterance("agent", "hi"), Utterance("agent", text)]])
+    _, *rows = zip(*words, strict=True)
+    assert [text[start:end] for _, start, end, _, _ in rows] == expected
+    decode = starter.tokenizer._bpe.decode
+    assert [decode(tokens.tokens[a:b].tolist()).strip() for *_, a, b in rows] == expected
+
+
+def test_the_weather_rests_on_words_about_the_weather(starter):
+    call = next(call for call in example_calls() if call.id == "dinner-and-weather")
+    (found,), (plain,) = starter.explain([call]), starter.analyze([call])
+    written = json.loads(json.dumps(found.to_dict()))
+    spans = written.pop("evidence")["call"]["weather"]
+    words = [call.utterances[own["utterance"]].text[own["start"] : own["end"]] for own in spans]
+    assert set(words[:3]) == {"weather", "cloudy", "degrees"}
+    assert written == plain.to_dict()
+
+
+def test_a_tickets_spans_are_of_its_text_before_cleaning():
+    model = utterly.load(engine="onnx", kind="tickets")
+    text = "  I'd  paid $49.99,\r\n\r\nand my “Bookmarks” are gone. Mail a@b.org re \uff42ookmarks"
+    (found,) = model.explain([Ticket(text)])
+    first, second, *_ = found.evidence["bookmarks"]
+    assert [text[own.start : own.end] for own in (first, second)] == ["Bookmarks", "\uff42ookmarks"]
+    assert (first.word, second.word) == ("bookmarks", "bookmarks")
+    rest = Ticket(text.replace("Bookmarks", "").replace("\uff42ookmarks", ""))
+    logits = model.run(model.prepare([Ticket(text), rest]))[0][:, : len(model.settings.topics)]
+    scores = np.exp(logits / model.settings.temperature)
+    before, after = odds(scores[:, model.settings.topics.index("bookmarks")] / scores.sum(axis=1))
+    assert first.weight == pytest.approx(before - after, abs=1e-2)
+
+
+def test_a_long_ticket_costs_a_fixed_number_of_passes():
+    model = utterly.load(engine="onnx", kind="tickets")
+    ticket = Ticket(" ".join(own.text for own in example_tickets()))
+    (prepared,), engine = model.prepare([ticket]), Watched(model.engine)
+    replace(model, engine=engine).explain([ticket])
+    assert len(set(prepared.words)) > 2 * PASSES
+    assert sum(len(batch.vectors) for batch in engine.batches) < (PASSES + 2) * len(prepared.words)

@@ -1,0 +1,1 @@
+"""Counts of labels over time and by any column, from files of results."""

@@ -1,0 +1,78 @@
+"""The records that a page may quote. They wait on disk, as few of them will be."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+import msgspec
+
+from utterly.overviews.counts import Subject
+from utterly.result_files.records import StoredResult, StoredUtterance
+from utterly_runtime.redaction.texts import CARDS, redact_texts
+from utterly_runtime.text.roles import UNKNOWN, known_role
+
+_LONGEST = 200  # characters
+_ENOUGH = 40
+_CONTEXT = 40  # utterances that are masked with a quoted one, as a number may be spread over them
+_FEWEST_TELLING = 24  # characters; a shorter utterance is a greeting or an answer
+_SIZE_BYTES = 4
+
+
+class Example(NamedTuple):
+    name: str
+    text: str  # empty where the results hold no text
+
+
+class _Kept(msgspec.Struct, array_like=True):
+    name: str
+    said: Sequence[StoredUtterance]
+
+
+class Examples:
+    def __init__(self, file: IO[bytes], *, redact: bool) -> None:
+        self._file, self._redact, self._size = file, redact, 0
+
+    def keep(self, result: StoredResult, number: int) -> int:
+        """Gives its place. All are kept before any is quoted."""
+        said = [StoredUtterance(UNKNOWN, result.text, ())] if result.text else result.utterances
+        content = msgspec.msgpack.encode(_Kept(result.id or f"#{number}", said))
+        place = self._size
+        self._size += self._file.write(len(content).to_bytes(_SIZE_BYTES) + content)
+        return place
+
+    def quote(self, place: int, subject: Subject) -> Example:
+        self._file.seek(place)
+        content = self._file.read(int.from_bytes(self._file.read(_SIZE_BYTES)))
+        kept = msgspec.msgpack.decode(content, type=_Kept)
+        first, *later = _telling(kept.said, subject) or [0]
+        quoted = [first, *(index for index in later if index <= first + _CONTEXT)]
+        start = max(first - _CONTEXT, 0)
+        said = kept.said[start : quoted[-1] + _CONTEXT + 1]
+        texts = self._masked([own.speaker for own in said], [own.text for own in said])
+        text = ""
+        for index in quoted if said else ():
+            if len(text) < _ENOUGH:
+                text += f"{' … ' * bool(text)}{' '.join(texts[index - start].split())}"
+        return Example(kept.name, text if len(text) <= _LONGEST else f"{_cut(text)}…")
+
+    def masked(self, value: str) -> str:
+        return self._masked([UNKNOWN], [value])[0]
+
+    def _masked(self, speakers: list[str], texts: list[str]) -> list[str]:
+        return (
+            redact_texts(speakers, texts) if self._redact else redact_texts(speakers, texts, CARDS)
+        )
+
+
+def _telling(said: Sequence[StoredUtterance], subject: Subject) -> list[int]:
+    """Those that have the label, or else the first that the customer says at some length."""
+    customer = [n for n, own in enumerate(said) if known_role(own.speaker) in ("customer", None)]
+    return (
+        [n for n, own in enumerate(said) if subject in own.labels]
+        or [n for n in customer if len(said[n].text) >= _FEWEST_TELLING]
+        or list(range(len(said)))
+    )
+
+
+def _cut(text: str) -> str:
+    return textwrap.wrap(text[: 2 * _LONGEST], _LONGEST)[0]

@@ -124,8 +124,12 @@ def measure(command: str, warm_up: Path, source: Path, output: Path) -> dict[str
             status = utterly([command, str(path), "-o", str(output)])
         assert status == 0, messages.getvalue()
     elapsed = time.perf_counter() - start
+    return {"time_ms": 1e3 * elapsed, "peak_mb": peak_mb()}
+
+
+def peak_mb() -> float:
     (peak_kb,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    return {"time_ms": 1e3 * elapsed, "peak_mb": int(peak_kb) / 1024}
+    return int(peak_kb) / 1024
 
 
 def main() -> None:

@@ -9,11 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from utterly.fetching import open_bundle
 from utterly.loading import AnyPath
 from utterly.options import check_choice, flag, names_in, refuse
 from utterly.starters import starter
 from utterly.terminal import note
 from utterly_readers.calls.columns import CallColumns
+from utterly_readers.calls.live_events import LiveReader
 from utterly_readers.calls.reader import CALL_FORMATS, CallOptions, CallReader
 from utterly_readers.calls.times import UNITS
 from utterly_readers.containers.in_memory import source_of
@@ -48,6 +50,12 @@ _ONLY_FOR: dict[Kind, Sequence[str]] = {
     ),
     "tickets": ("features", "keep_column"),
 }
+_LIVE = (
+    "mapping",
+    "roles",
+    "time_unit",
+    *(f"{n}_column" for n in ("id", "text", "speaker", "time")),
+)
 _IDLE = {
     "sheet": "no calls or tickets are in a workbook",
     "encoding": "no file is text",
@@ -149,12 +157,12 @@ class ReadOptions:
         names = [*names_in(self.id_column), *names_in(self.text_column), *filter(None, named)]
         return survey(path, kind, self.format, self._mapping, self.sheet, self._codec, names)
 
-    def call_reader(self, model_roles: Collection[str] = ()) -> CallReader:
-        """`model_roles` are the speakers that the model knows, where it is at hand."""
+    @property
+    def _call_columns(self) -> CallColumns:
         text, *more = names_in(self.text_column) or [None]
         if more:
             raise InputError("an utterance has one text: give --text-column once")
-        columns = CallColumns(
+        return CallColumns(
             names_in(self.id_column),
             text,
             self.speaker_column,
@@ -164,10 +172,20 @@ class ReadOptions:
             self.time_unit,
             self.one_call,
         )
+
+    def live_reader(self, model_roles: Collection[str] = ()) -> LiveReader:
+        idle = {own.name: getattr(self, own.name) for own in fields(self)}
+        refuse("has no use with a stream", **{n: v for n, v in idle.items() if n not in _LIVE})
+        if self._mapping and not self._mapping.stream:
+            raise InputError(f"--mapping {self.mapping} is no stream's: it needs `stream = true`")
+        return LiveReader(self._call_columns, self.roles, self._mapping, note, model_roles)
+
+    def call_reader(self, model_roles: Collection[str] = ()) -> CallReader:
+        """`model_roles` are the speakers that the model knows, where it is at hand."""
         options = CallOptions(
             self.format,
             self.sheet,
-            columns,
+            self._call_columns,
             self.roles,
             path_if_given(self.labels),
             self._mapping,
@@ -229,10 +247,14 @@ def read_tickets(data: Data, reading: ReadOptions | None = None) -> list[Ticket]
 
 
 def paths_in(files: Files) -> list[Path]:
+    return list(map(Path, _listed(files)))
+
+
+def _listed(files: Files) -> list[AnyPath]:
     given = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("this takes a path or a list of paths, and not records or a model")
-    return list(map(Path, given))
+    return given
 
 
 def path_if_given(path: AnyPath | None) -> Path | None:
@@ -241,8 +263,8 @@ def path_if_given(path: AnyPath | None) -> Path | None:
 
 def bundles_in(folders: Files | None) -> list[Bundle]:
     """None stands for the starter models."""
-    paths = map(starter, get_args(Kind)) if folders is None else paths_in(folders)
-    return [Bundle(path) for path in paths]
+    sources = map(starter, get_args(Kind)) if folders is None else _listed(folders)
+    return list(map(open_bundle, sources))
 
 
 @dataclass(frozen=True)

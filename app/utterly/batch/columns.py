@@ -14,7 +14,6 @@ Row = Mapping[str, Any]
 Type = Literal["empty", "bool", "int", "float", "numeral", "date", "time", "utc", "text"]
 
 _MOST_FIELDS = 1_000
-_CLASH = "input_"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z -]{0,22}(?:UTC)?)?")
 _NUMERAL = re.compile(r"-?(?:0|[1-9]\d{0,8})(?:\.\d{0,5}[1-9])?")
 _WIDER: dict[frozenset[Type], Type] = {
@@ -40,20 +39,6 @@ def types_of(rows: Iterable[Fields]) -> dict[str, Type]:
     if has_more:
         note(f"Only the first {_MOST_FIELDS:,} of the input's columns are kept: .jsonl keeps all.")
     return types
-
-
-def headers_for(fields: Iterable[str], own: Iterable[str]) -> dict[str, str]:
-    """A field that is named as another column, in any case, becomes `input_NAME`."""
-    fields, taken = list(fields), {name.casefold() for name in own}
-    given = {name.casefold() for name in fields}
-    headers = {}
-    for name in fields:
-        header = name
-        while header.casefold() in taken or (header != name and header.casefold() in given):
-            header = _CLASH + header
-        taken.add(header.casefold())
-        headers[name] = header
-    return headers
 
 
 def typed(value: FieldValue, type: Type) -> FieldValue | date:

@@ -29,6 +29,7 @@ class Output:
     json: bool
     rows: str | None
     restart: bool
+    evidence: bool
 
     def __post_init__(self) -> None:
         suffix, gzipped = self._form
@@ -43,6 +44,12 @@ class Output:
         check_choice("kind of row", self.rows or "calls", ("calls", "utterances"))
         if suffix in REPORT_SUFFIXES or is_a_stream(self.path):
             refuse("has no use here, as this output is never resumed", restart=self.restart)
+        if not (self.json or suffix in (*_JSON_LINES, *REPORT_SUFFIXES)):
+            refuse("is for JSON: add --json, or -o OUT.jsonl", evidence=self.evidence)
+
+    @property
+    def has_evidence(self) -> bool:
+        return self.evidence or self._form[0] in REPORT_SUFFIXES
 
     def encoding(self, kind: Kind, show: Callable[[Any], RenderableType]) -> Encoding:
         suffix, gzipped = self._form

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from rich.console import RenderableType
 
+from utterly.reports.shown_results import show_model
 from utterly.terminal import console, json_line
 
 
@@ -51,12 +52,20 @@ class Shown(_Text):
     def __init__(self, show: Callable[[Any], RenderableType], *, gzipped: bool) -> None:
         super().__init__("table", gzipped=gzipped)
         self._show = show
+        self._has_begun = False
 
     def text(self, results: Sequence[Any]) -> str:
         self.print(results, output := io.StringIO())
         return output.getvalue()
 
+    def encode(self, results: Sequence[Any], *, first: bool) -> bytes:
+        self._has_begun = not first
+        return super().encode(results, first=first)
+
     def print(self, results: Sequence[Any], output: TextIO) -> None:
         screen = console(output)
+        if results and not self._has_begun:
+            screen.print(show_model(results[0].model))
+            self._has_begun = True
         for result in results:
             screen.print(self._show(result))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,13 +11,12 @@ from utterly.batch.tally import Tally
 from utterly.loading import AnyPath
 from utterly.output import bundle_files
 from utterly.reading import Files, ReadOptions, Split, checked, path_if_given, paths_in
+from utterly.redaction import Redaction
 from utterly.reports.calls import calls_page
 from utterly.reports.shown_results import show_call, show_ticket
 from utterly.reports.tickets import tickets_page
 from utterly_readers.tickets.articles import read_articles
-from utterly_runtime.calls.evidence import Explained, explain
 from utterly_runtime.calls.model import CallModel
-from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.records import Article, Ticket, TicketResult
@@ -34,6 +32,9 @@ def analyze_files(
     *,
     json: bool = False,
     rows: Literal["calls", "utterances"] | None = None,
+    evidence: bool = False,
+    redact: bool = False,
+    redact_names: AnyPath | None = None,
     restart: bool = False,
     reading: ReadOptions | None = None,
 ) -> Tally:
@@ -45,26 +46,22 @@ def analyze_files(
         raise InputError("analyze_files takes a model for calls, or a client")
     paths = paths_in(files)
     reading = checked(reading, "calls", Split(paths))
+    destination = Output(path_if_given(output), json, rows, restart, evidence)
     local = model if isinstance(model, CallModel) else None
-
-    def explained(calls: list[Call]) -> list[Explained]:
-        if local:
-            return [explain(local, call) for call in calls]
-        return [Explained(own, {}, [{}] * len(own.utterances)) for own in model.analyze(calls)]
-
+    labeller = model if isinstance(model, CallModel) else model.pinned("calls")
     job = Job(
         kind="calls",
         paths=paths,
         tables=reading.tables,
         model_files=bundle_files(local.bundle) if local else (),
         reader=reading.call_reader(local.settings.roles.tokens if local else ()),
-        label=model.analyze,
+        label=labeller.explain if destination.has_evidence else labeller.analyze,
+        redaction=Redaction.of(redact, redact_names),
         show=show_call,
-        label_for_report=explained,
-        report=partial(calls_page, has_words=local is not None),
+        report=calls_page,
         settings=_name_of(local),
     )
-    return label_files(job, Output(path_if_given(output), json, rows, restart))
+    return label_files(job, destination)
 
 
 def route_files(
@@ -74,6 +71,9 @@ def route_files(
     *,
     json: bool = False,
     articles: AnyPath | None = None,
+    evidence: bool = False,
+    redact: bool = False,
+    redact_names: AnyPath | None = None,
     restart: bool = False,
     reading: ReadOptions | None = None,
 ) -> Tally:
@@ -82,6 +82,7 @@ def route_files(
         raise InputError("route_files takes a model for tickets, or a client")
     paths = paths_in(files)
     reading = checked(reading, "tickets", Split(paths))
+    destination = Output(path_if_given(output), json, None, restart, evidence)
     local = model if isinstance(model, TicketModel) else None
     settings = local.settings if local else None
     model_files, by_topic = bundle_files(local.bundle) if local else [], None
@@ -89,9 +90,10 @@ def route_files(
         model_files.append(Path(articles))
         found = read_articles(Path(articles), settings.topics if settings else None)
         by_topic = {topic.casefold(): own for topic, own in found.items()}
+    labeller = model if isinstance(model, TicketModel) else model.pinned("tickets")
 
     def route(tickets: list[Ticket]) -> Sequence[TicketResult]:
-        results = model.route(tickets)
+        results = (labeller.explain if destination.has_evidence else labeller.route)(tickets)
         return results if by_topic is None else [_with_articles(by_topic, own) for own in results]
 
     job = Job(
@@ -101,12 +103,12 @@ def route_files(
         model_files=model_files,
         reader=reading.ticket_reader(settings, labelled=False),
         label=route,
+        redaction=Redaction.of(redact, redact_names),
         show=show_ticket,
-        label_for_report=route,
         report=tickets_page,
         settings=f"{_name_of(local)} {by_topic!r}",
     )
-    return label_files(job, Output(path_if_given(output), json, None, restart))
+    return label_files(job, destination)
 
 
 def _with_articles(

@@ -16,11 +16,13 @@ from utterly.batch.journal import Journal
 from utterly.batch.progress import progress_bar
 from utterly.batch.tally import Tally
 from utterly.output import check_output, is_a_report, is_a_stream, open_output
+from utterly.redaction import Redaction
 from utterly.reports.limits import within_report_limits
 from utterly_readers.folders import check_paths, total_bytes
 from utterly_readers.reader import Found, Reader
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
+from utterly_runtime.redaction.results import without_cards
 
 Label = Callable[[list[Any]], Sequence[Any]]  # the results for some records
 
@@ -35,8 +37,8 @@ class Job:
     model_files: Sequence[Path]  # which the output must not replace either
     reader: Reader[Any]
     label: Label
+    redaction: Redaction
     show: Callable[[Any], RenderableType]  # one result, for a terminal
-    label_for_report: Label
     report: Callable[[Sequence[Any]], str]
     settings: str  # all that changes the results, which a resumed run must share
 
@@ -65,7 +67,7 @@ def label_files(job: Job, output: Output) -> Tally:
 def _write_stream(job: Job, records: Iterable[Found[Any]], tally: Tally, output: Output) -> None:
     encoding = output.encoding(job.kind, job.show)
     with open_output(output.path, ()) as stream, _progress(job, tally, shown=not stream.isatty()):
-        for _, results in _labelled(records, job.label, tally):
+        for _, results in _labelled(records, job, tally):
             encoding.print(results, stream)
 
 
@@ -73,13 +75,13 @@ def _write_file(
     job: Job, records: Iterator[Found[Any]], tally: Tally, output: Output, path: Path
 ) -> None:
     encoding = output.encoding(job.kind, job.show)
-    run = f"{job.settings} {encoding.name}"
+    run = f"{job.settings} {encoding.name} {job.redaction} {output.evidence}"
     with (
         Journal(path, job.inputs, run, restart=output.restart) as journal,
         _progress(job, tally, shown=True),
     ):
         journal.catch_up(records, tally)
-        for chunk, results in _labelled(records, job.label, tally, journal.model):
+        for chunk, results in _labelled(records, job, tally, journal.model):
             journal.append(chunk, results, encoding)
         if tally.labelled:
             journal.finish(encoding)
@@ -88,10 +90,10 @@ def _write_file(
 def _write_report(job: Job, records: Iterable[Found[Any]], tally: Tally, path: Path) -> None:
     kept = within_report_limits(records, job.kind)
     with progress_bar(tally, lambda: tally.labelled, lambda: len(kept)):
-        labelled = _labelled(kept, job.label_for_report, tally)
+        labelled = _labelled(kept, job, tally)
         results = [result for _, own in labelled for result in own]
     if results:
-        page = job.report(results)
+        page = job.report(without_cards(results))
         with open_output(path, job.inputs) as stream:
             stream.write(page)
 
@@ -102,14 +104,14 @@ def _progress(job: Job, tally: Tally, *, shown: bool) -> AbstractContextManager[
 
 
 def _labelled(
-    records: Iterable[Found[Any]], label: Label, tally: Tally, model: str | None = None
+    records: Iterable[Found[Any]], job: Job, tally: Tally, model: str | None = None
 ) -> Iterator[tuple[list[Found[Any]], Sequence[Any]]]:
     """Chunks of records, each with the results of those that the model did not refuse.
 
     `model` made the results that are already written.
     """
     for chunk in chunks(records):
-        results = _results(chunk, label, tally)
+        results = job.redaction(_results(chunk, job.label, tally))
         for result in results:
             if (own := result.model) != (model := model or own):
                 raise InputError(

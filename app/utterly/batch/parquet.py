@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
-from utterly.batch.columns import Type, headers_for, typed, types_of
+from utterly.batch.columns import Type, typed, types_of
 from utterly_runtime.bundle import Kind
+from utterly_runtime.text.columns import headers_for
 from utterly_runtime.text.fields import Fields
 
 _ROW_GROUP_BYTES = 16 * 2**20

@@ -11,12 +11,13 @@ from typing import Any, TextIO
 import msgspec
 
 from utterly.batch import flat_rows, parquet, sheets
-from utterly.batch.columns import Type, headers_for, typed, types_of
+from utterly.batch.columns import Type, typed, types_of
 from utterly.batch.encodings import Encoding
 from utterly.terminal import note
 from utterly_readers.containers.parquet import require_parquet
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.columns import headers_for
 from utterly_runtime.text.fields import FieldValue
 
 

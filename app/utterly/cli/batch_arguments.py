@@ -25,7 +25,26 @@ def add_batch_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
         "or an .html report",
     )
     add("--restart", action="store_true", help="drop an unfinished run's results for OUT")
+    add(
+        "--evidence",
+        action="store_true",
+        help="add to JSON the words that each label rests on, which takes many times as long",
+    )
+    add_redaction_arguments(parser)
     add_input_arguments(parser, kind, labelled=False)
+
+
+def add_redaction_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--redact",
+        action="store_true",
+        help="mask card, account and phone numbers and e-mail addresses, written or spoken",
+    )
+    parser.add_argument(
+        "--redact-names",
+        metavar="MODEL",
+        help="as --redact, and people's names too, by an NER model such as dslim/bert-base-NER",
+    )
 
 
 def exit_status(noun: str, good: int, skipped: int) -> int:

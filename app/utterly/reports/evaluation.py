@@ -12,6 +12,7 @@ from utterly_models.calls.labels import Level, labels_at
 from utterly_models.tickets.evaluation import TicketScore
 from utterly_models.tickets.topics import topic_names
 from utterly_runtime.calls.records import Call, CallResult
+from utterly_runtime.redaction.results import without_cards
 from utterly_runtime.tickets.records import Ticket, TicketResult
 from utterly_runtime.tickets.settings import TicketSettings
 
@@ -26,7 +27,7 @@ def write_evaluation(sections: Sequence[Html], path: Path, inputs: Sequence[Path
 def call_section(
     level: Level, score: LevelScore, calls: Sequence[Call], results: Sequence[CallResult]
 ) -> Html:
-    given = _whole_calls(results) if level == "calls" else _utterances(results)
+    given = (_whole_calls if level == "calls" else _utterances)(without_cards(results))
     cases = [
         replace(case, truth=truth)
         for case, truth in zip(given, labels_at(level, calls), strict=True)
@@ -37,7 +38,7 @@ def call_section(
         name: (own.support, own.precision, own.recall, own.f1) for name, own in score.labels.items()
     }
     scores = _scores("Label", ("Precision", "Recall", "F1"), rows)
-    return _section(level.capitalize(), level, figures, scores, cases)
+    return _section(level.capitalize(), results[0].model, level, figures, scores, cases)
 
 
 def ticket_section(
@@ -48,6 +49,7 @@ def ticket_section(
     settings: TicketSettings,
 ) -> Html:
     labels = topic_names(tickets, settings.topics, folds=settings.folds_topics)
+    results = without_cards(results)
     cases = [
         Case(
             _name(result.id, number),
@@ -71,16 +73,22 @@ def ticket_section(
         "calibration error": score.calibration_error,
     }
     scores = _scores("Topic", ("Top-1 recall", "Top-3 recall"), rows)
-    return _section(model, "tickets", figures, scores, cases)
+    return _section(model, results[0].model, "tickets", figures, scores, cases)
 
 
 def _section(
-    title: str, noun: str, figures: Mapping[str, float], scores: Html, cases: Sequence[Case]
+    title: str,
+    model: str | None,
+    noun: str,
+    figures: Mapping[str, float],
+    scores: Html,
+    cases: Sequence[Case],
 ) -> Html:
     shown = {noun: f"{len(cases):,}"} | {name: f"{value:.1f}" for name, value in figures.items()}
     return tag(
         "section",
         tag("h2", own_text(title)),
+        tag("p.faint", f"Model {model}"),
         tag("div.figures", (tag("div", tag("b", value), name) for name, value in shown.items())),
         tag("h3", "Scores"),
         tag("div.scores", scores),

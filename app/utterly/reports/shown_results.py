@@ -11,6 +11,11 @@ from utterly_runtime.tickets.records import TicketResult
 _UNFAMILIAR = Text(" (unfamiliar)", "yellow")
 
 
+def show_model(id: str | None) -> Group:
+    """A server that was exported by an earlier release does not name its model."""
+    return Group(plain(f"Model {id}", "dim"), "") if id else Group()
+
+
 def show_call(result: CallResult) -> Group:
     title = plain("Call" if result.id is None else f"Call {result.id}", "bold")
     if result.scores:

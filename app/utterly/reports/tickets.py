@@ -1,21 +1,22 @@
-"""The page of `utterly route`: each ticket's text, with its keywords and likeliest topics."""
+"""The page of `utterly route`: each ticket's text, with its likeliest topics and evidence."""
 
 import re
 from collections.abc import Sequence
 
 from utterly.reports.colours import Colours, colours_for
 from utterly.reports.markup import Content, Html, count, own_text, page, table, tag, unfamiliar_mark
+from utterly_runtime.evidence import ExplainedTicket
 from utterly_runtime.text.cleaning import word_in_any_script
-from utterly_runtime.tickets.records import Article, TicketResult, Topic
+from utterly_runtime.tickets.records import Article, Topic
 
 
-def tickets_page(results: Sequence[TicketResult]) -> str:
+def tickets_page(results: Sequence[ExplainedTicket]) -> str:
     colours = colours_for((topic.label for topic in result.topics) for result in results)
     rows = (
         tag(
             "tr",
             tag("td.who", own_text(number if result.id is None else result.id)),
-            tag("td.said", own_text(_with_keywords(result))),
+            tag("td.said", own_text(_with_evidence(result))),
             tag(
                 "td.name",
                 unfamiliar_mark(result.unfamiliar),
@@ -24,17 +25,18 @@ def tickets_page(results: Sequence[TicketResult]) -> str:
         )
         for number, result in enumerate(results, 1)
     )
-    key = (" The model attended most to the ", tag("mark", "highlighted"), " words.")
+    key = (" The first topic rests most on the ", tag("mark", "highlighted"), " words.")
     return page(
         "Ticket report",
-        (f"{count(len(results), 'ticket')}.", key),
+        (f"{count(len(results), 'ticket')}, routed by model {results[0].model}.", key),
         tag("section", table(("Ticket", "Text, as cleaned", "Topics"), rows)),
     )
 
 
-def _with_keywords(result: TicketResult) -> Content:
+def _with_evidence(result: ExplainedTicket) -> Content:
+    words = {span.word for span in result.evidence[result.topics[0].label]}
     parts = re.split(f"({word_in_any_script().pattern})", result.text)
-    return (tag("mark", part) if part.lower() in result.keywords else part for part in parts)
+    return (tag("mark", part) if part.lower() in words else part for part in parts)
 
 
 def _topic(topic: Topic, colours: Colours) -> Html:

@@ -37,15 +37,19 @@ def mapped_id(mapping: Mapping, record: Object, file: str) -> str | int | None:
     return id_of({"id": search(mapping.id, {**record, "_file": file})}, ["id"])
 
 
-def mapped_call(mapping: Mapping, record: Object | list[Object], context: Context) -> Call:
-    """A stream's record is the list of its objects."""
+def mapped_call(
+    mapping: Mapping, record: Object | list[Object], context: Context, *, is_one: bool = False
+) -> Call:
+    """A stream's record is the list of its objects. `is_one`: they are known to be one call's."""
     if fault := search(mapping.fault, record):
         raise InputError(str(fault))
     objects = record if isinstance(record, list) else [record]
     ids = (mapped_id(mapping, own, context.file) for own in objects)
     id = next((id for id in ids if id is not None), None)
     try:
-        said = _first_reading(mapping, record, context, mapping.stream and id is None)
+        said = _first_reading(
+            mapping, record, context, mapping.stream and id is None and not is_one
+        )
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"not a valid transcript for {mapping.name}: {error}") from None
     labels = labels_in(search(mapping.labels, record))

@@ -16,11 +16,14 @@ PLACE = "the records"
 
 
 def source_of(rows: Iterable[Mapping[str, Any]]) -> Source:
+    return Source(Path(PLACE), io.BufferedReader(io.BytesIO(as_json_lines(rows))))
+
+
+def as_json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
     try:
-        content = msgspec.json.Encoder(enc_hook=_plain).encode_lines(rows)
+        return msgspec.json.Encoder(enc_hook=_plain).encode_lines(rows)
     except UnicodeEncodeError:
         raise InputError(f"{PLACE} are not valid Unicode: one has a lone surrogate") from None
-    return Source(Path(PLACE), io.BufferedReader(io.BytesIO(content)))
 
 
 def _plain(value: object) -> object:

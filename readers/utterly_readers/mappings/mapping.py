@@ -53,6 +53,8 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     fault: str | None = None
     records: str | None = None
     stream: bool = False
+    partial: str | None = None
+    ends: str | None = None
     id: str | None = None
     labels: str | None = None
     fields: str | None = None
@@ -94,7 +96,7 @@ def load_mapping(path: Path) -> Mapping:
         whole = (mapping.when, mapping.passes_over, mapping.fault, mapping.records, mapping.id)
         parts = (expression for own in mapping.utterances for expression in own.expressions)
         columns = (mapping.labels, mapping.fields, mapping.more_columns, *mapping.columns.values())
-        for expression in filter(None, (*whole, *parts, *columns)):
+        for expression in filter(None, (*whole, mapping.partial, mapping.ends, *parts, *columns)):
             compiled(expression)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
         raise InputError(f"{path}: not a valid mapping: {error}") from None

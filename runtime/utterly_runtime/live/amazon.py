@@ -93,6 +93,10 @@ def is_event(value: object) -> bool:
     )
 
 
+def is_the_last(event: Mapping[str, Any]) -> bool:
+    return any(event.get(field) in ("COMPLETED", "FAILED") for field in _TYPE_FIELDS)
+
+
 class Turns:
     """Follows one call's events, which may repeat and come in any order."""
 

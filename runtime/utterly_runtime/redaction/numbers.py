@@ -15,18 +15,19 @@ from utterly_runtime.redaction.cues import UTTERANCES_APART, Cues
 from utterly_runtime.redaction.digits import Run, runs_in
 from utterly_runtime.text.masking import Span, is_a_card_number
 
-CARD, PHONE, ACCOUNT = "card_number", "phone_number", "account_number"
+CARD, PHONE, ACCOUNT, CODE = "card_number", "phone_number", "account_number", "code"
 
 _WORDS_APART = 8  # of the speaker's own, between pieces that a question or a check digit joins
 _WORDS_APART_UNASKED = 3
 _CARD_LENGTHS = (16, 15, 14, 19)
 _FEWEST_OF_A_MISHEARD_CARD = 12
+_OF_A_PHONE = (7, 10, 11, 12)
 _FEWEST_UNASKED, _FEWEST_UNASKED_ONE_BY_ONE = 9, 7
 _ECHO = 3  # digits
 _BESIDE_A_LONE_RUN = 20  # characters
 
 # What a number is after each cue, and the fewest digits that it then has.
-_ASKED = {"secret": (ACCOUNT, 3), "card": (CARD, 6), "phone": (PHONE, 7), "account": (ACCOUNT, 5)}
+_ASKED = {"secret": (CODE, 3), "card": (CARD, 6), "phone": (PHONE, 7), "account": (ACCOUNT, 5)}
 _YEARS = re.compile(r"(?:(?:19|20)\d\d)+")
 
 
@@ -130,6 +131,8 @@ def _asked_for(chain: list[_Piece], cues: Cues) -> Iterator[tuple[str, list[_Pie
         longest = max(len(piece.run.digits) for piece in pieces)
         is_dictated = is_whole or longest >= fewest or _one_by_one(pieces) >= fewest
         is_dictated |= all(len(piece.run.digits) >= _ECHO for piece in pieces)
+        if cue == "card" and not is_whole and len(digits) in _OF_A_PHONE:
+            kind = PHONE
         is_a_year = fewest > _ECHO and _YEARS.fullmatch(digits)
         if kind and len(digits) >= fewest and is_dictated and not is_a_year:
             yield kind, pieces
@@ -154,7 +157,7 @@ def _kind(chain: list[_Piece], cues: Cues) -> str:
     digits, cue = _digits(chain), cues.before(chain[0].place)
     if len(digits) in (15, 16) and cue not in ("account", "other"):
         return CARD
-    is_a_phone = cue == "phone" or (cue is None and len(digits) in (7, 10, 11, 12))
+    is_a_phone = cue == "phone" or (cue is None and len(digits) in _OF_A_PHONE)
     return PHONE if is_a_phone else ACCOUNT
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain
 
 from utterly_runtime.redaction.addresses import EMAIL, address_spans
-from utterly_runtime.redaction.numbers import ACCOUNT, CARD, PHONE, number_spans
+from utterly_runtime.redaction.numbers import ACCOUNT, CARD, CODE, PHONE, number_spans
 from utterly_runtime.text.masking import Span, personal_spans
 
 NAME = "name"
 CARDS = (CARD,)
-EVERY_KIND = (CARD, EMAIL, ACCOUNT, PHONE, NAME)  # where two overlap, the first names the mask
+EVERY_KIND = (CARD, EMAIL, ACCOUNT, PHONE, CODE, NAME)  # of two that overlap, the first wins
 
 FindNames = Callable[[Sequence[str]], Iterable[tuple[int, Span]]]  # each with its text's index
 

@@ -9,6 +9,8 @@ from functools import partial
 import pytest
 from filelock import FileLock
 
+import utterly
+from perf.live.streams import agreement, interleaved
 from tests.bundles import CALL_LABELS, random_call_bundle, random_calls
 from tests.labelled_calls import write_calls
 from tests.result_files import rows_of
@@ -136,10 +138,34 @@ def test_a_run_is_not_resumed_with_other_input_or_another_model(
     other = random_call_bundle(tmp_path / "other", seed=1).path
     assert "with another model" in analyze(folder, "-o", output, model=other)[1]
     assert "with other calls" in analyze(folder, "-o", output, "--roles", "agent=customer")[1]
+    assert "or other flags" in analyze(folder, "-o", output, "--redact")[1]
     write_calls(folder / "b.jsonl", [replace(CALLS[0], id="new")])
     assert "with other calls" in analyze(folder, "-o", output)[1]
     assert analyze(folder, "-o", output, "--restart") == (0, "")
     assert [row["id"] for row in rows_of(output)] == [*IDS[:9], "new", *IDS[9:]]
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_a_file_never_holds_two_models_results(
+    analyze, folder, labelled, tmp_path, monkeypatch, is_resumed
+):
+    output, real = tmp_path / "out.jsonl", CallModel.analyze
+
+    def swapped(model, calls):
+        """As a server that cannot be asked for one version answers."""
+        return [
+            replace(own, model="new") if own.id in IDS[12:] else own for own in real(model, calls)
+        ]
+
+    if is_resumed:
+        labelled.stop_at = ["call-12"]
+        analyze(folder, "-o", output)
+    monkeypatch.setattr(CallModel, "analyze", swapped)
+    status, err = analyze(folder, "-o", output)
+    assert (status, output.exists()) == (1, False)
+    assert "to new, and one run's results come from one model" in err
+    monkeypatch.setattr(CallModel, "analyze", real)
+    assert analyze(folder, "-o", output) == (0, f"Resuming {output} after 12 calls.\n")
 
 
 def test_two_runs_do_not_share_an_output(analyze, folder, tmp_path):
@@ -240,12 +266,15 @@ def test_against_a_server_a_refused_ticket_costs_no_other(bundle, folder, tmp_pa
         for name in ("out.csv", "out.parquet"):
             output = tmp_path / name
             assert main(["route", str(table), "--url", server.grpc, "-o", str(output)]) == 3
-            assert [row["id"] for row in rows_of(output)] == ["a", "c"]
-            assert "tickets.csv, line 3: " in capsys.readouterr().err
+            assert [(row["id"], row["age"]) for row in rows_of(output)] == [("a", "1"), ("c", "3")]
+            assert "tickets.csv, line 3: feature" in capsys.readouterr().err
+        with utterly.Client(server.grpc) as client:
+            events = utterly.stream(client, interleaved(CALLS, 10))
+            assert set(agreement(events, client.analyze(CALLS)).values()) == {len(CALLS)}
         for name in ("calls.csv", "calls.html"):
             assert (
                 main(["analyze", str(folder), "--url", server.grpc, "-o", str(tmp_path / name)])
                 == 0
             )
     assert [row["id"] for row in rows_of(tmp_path / "calls.csv")] == IDS
-    assert "A server does not say which words" in (tmp_path / "calls.html").read_text()
+    assert "<mark" in (tmp_path / "calls.html").read_text().partition("<main>")[2]

@@ -35,6 +35,9 @@ def run(args: argparse.Namespace) -> int:
             args.output,
             json=args.json,
             articles=args.articles,
+            evidence=args.evidence,
+            redact=args.redact,
+            redact_names=args.redact_names,
             restart=args.restart,
             reading=reading_from(args),
         )

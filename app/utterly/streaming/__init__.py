@@ -1,0 +1,1 @@
+"""Labels for many live calls at once, from one stream of their events."""

@@ -1,0 +1,188 @@
+"""The events of many live calls, one at a time: whose each is, and what it adds to that call."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from utterly_readers.calls.columns import CALL_IDS, TEXTS, CallColumns
+from utterly_readers.calls.fields import own_fields, with_start_date
+from utterly_readers.calls.mapped import Context, mapped_call
+from utterly_readers.calls.speakers import Speakers
+from utterly_readers.containers.table import named_column, usual_columns, with_paths
+from utterly_readers.keyed import id_of
+from utterly_readers.mappings.expressions import Object, search
+from utterly_readers.mappings.mapping import Mapping, mapping_of
+from utterly_readers.reader import EmptyRecordError, Notes
+from utterly_runtime.calls.records import Call, Utterance
+from utterly_runtime.errors import InputError
+from utterly_runtime.live import amazon
+from utterly_runtime.text.fields import FieldValue
+
+LARGEST_EVENT = 2 * 2**20  # bytes
+
+_MOST_FIELDS = 64
+_CONTROLS = ("final", "end")
+
+
+class Segment(NamedTuple):
+    said: Utterance  # with its id
+    final: bool
+
+
+class Event(NamedTuple):
+    call_id: str | int
+    message: Object
+
+
+class LiveReader:
+    """What all calls share: the names of the columns and of the speakers."""
+
+    def __init__(
+        self,
+        columns: CallColumns,
+        roles: str | None,
+        mapping: Mapping | None,
+        note: Callable[[str], None],
+        model_roles: Collection[str] = (),
+    ) -> None:
+        notes = Notes(note)
+        self.columns, self.mapping = columns, mapping
+        self.speakers = Speakers(roles, notes, model_roles)
+        self.context = Context("", notes.say, self.speakers.is_mapped)
+
+    def event(self, line: bytes) -> Event:
+        """A message that names no call comes wrapped, as in {"call_id": 7, "event": {...}}."""
+        if len(line) > LARGEST_EVENT:
+            raise InputError(f"the event is over the limit of {LARGEST_EVENT:,} bytes")
+        try:
+            cells = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise InputError("not a JSON object in UTF-8 on one line") from None
+        inner = cells.get("event")
+        message = inner if isinstance(inner, dict) else cells
+        cells = with_paths(message | cells, self.columns.ids, cells)
+        named = [named_column(name, cells, "--id-column") for name in self.columns.ids]
+        if (id := id_of(cells, named or usual_columns(CALL_IDS, cells)[:1])) is None:
+            raise InputError("the event names no call: give it a `call_id`, or see --id-column")
+        return Event(id, message | {"end": True} if cells.get("end") is True else message)
+
+
+class CallReading:
+    """Follows one call's events."""
+
+    def __init__(self, reader: LiveReader) -> None:
+        self.has_ended = False
+        self.held = 0  # bytes of the messages and the fields that it keeps
+        self._reader = reader
+        self._amazon = amazon.Turns()
+        self._mapping = reader.mapping
+        self._messages: list[bytes] = []
+        self._partial: int | None = None  # the one among them that the next words replace
+        self._unfinished: str | int | None = None  # its segment, which a final with no id replaces
+        self._partial_ids: dict[str, int] = {}  # by speaker, of segments that came with no id
+        self._count = 0
+        self._fields: dict[str, FieldValue] = {}
+        self._changing: set[str] = set()
+
+    @property
+    def fields(self) -> dict[str, FieldValue]:
+        return {name: own for name, own in self._fields.items() if name not in self._changing}
+
+    def feed(self, message: Object) -> list[Segment]:
+        self.has_ended |= message.get("end") is True
+        if amazon.is_event(message):
+            found = self._of_amazon(message)
+        elif mapping := self._mapping or _stream_mapping(message):
+            self._mapping = mapping
+            found = self._of_a_vendor(mapping, message)
+        elif self.has_ended and not (
+            self._reader.columns.text in message or usual_columns(TEXTS, message)
+        ):
+            found = []
+        else:
+            found = self._of_columns(message)
+        if not found:
+            return []
+        named = self._reader.speakers.assign(Call(tuple(segment.said for segment in found)))
+        return [
+            self._with_id(said, own.final)
+            for said, own in zip(named.utterances, found, strict=True)
+        ]
+
+    def whole(self) -> Call | None:
+        """A vendor's messages as a file of them is read, which joins their words into turns."""
+        if self._mapping and self._messages:
+            messages = list(map(msgspec.json.decode, self._messages))
+            with suppress(EmptyRecordError):
+                call = mapped_call(self._mapping, messages, self._reader.context, is_one=True)
+                return with_start_date(self._reader.speakers.assign(call))
+        return None
+
+    def _with_id(self, said: Utterance, final: bool) -> Segment:
+        """One with no id replaces its speaker's partial, or else is new."""
+        self._count += 1
+        if said.id is not None:
+            return Segment(said, final)
+        id = self._partial_ids.pop(said.speaker, self._count)
+        if not final:
+            self._partial_ids[said.speaker] = id
+        return Segment(replace(said, id=id), final)
+
+    def _of_amazon(self, message: Object) -> list[Segment]:
+        self.has_ended |= amazon.is_the_last(message)
+        return [
+            Segment(Utterance(t.speaker, t.text, None, t.id, t.start_ms, t.end_ms), t.final)
+            for t in self._amazon.feed(message)
+        ]
+
+    def _of_a_vendor(self, mapping: Mapping, message: Object) -> list[Segment]:
+        self.has_ended |= bool(search(mapping.ends, message))
+        try:
+            said = mapped_call(mapping, [message], self._reader.context, is_one=True).utterances
+        except InputError:  # alone, a message may have no words: `whole` reports a real fault
+            said = ()
+        is_partial = bool(search(mapping.partial, message))
+        stored = msgspec.json.encode(message)
+        if said and self._partial is not None:
+            self.held -= len(self._messages.pop(self._partial))
+            self._partial = None
+        if said or not is_partial:
+            self._partial = len(self._messages) if is_partial else self._partial
+            self._messages.append(stored)
+            self.held += len(stored)
+        if said and said[0].id is None and self._unfinished is not None:
+            said = (replace(said[0], id=self._unfinished), *said[1:])
+        if said:
+            self._unfinished = said[0].id if is_partial else None
+        return [Segment(own, not is_partial) for own in said]
+
+    def _of_columns(self, message: Object) -> list[Segment]:
+        columns = replace(self._reader.columns, ids=(), one_call=True)
+        if not isinstance(final := message.get("final", True), bool):
+            raise InputError("`final` must be true or false")
+        cells = {
+            name: own
+            for name, own in message.items()
+            if not (name in _CONTROLS and isinstance(own, bool))
+        }
+        cells = with_paths(cells, columns.named, cells)
+        chosen = columns.choose(tuple(cells))
+        said = chosen.utterance(cells, in_a_call=True)
+        ids = self._reader.columns.ids or tuple(usual_columns(CALL_IDS, cells))
+        for name, value in own_fields(cells, replace(chosen, call_ids=ids), said).items():
+            if name not in self._fields and len(self._fields) < _MOST_FIELDS:
+                self._fields[name] = value
+                self.held += len(name) + len(str(value))
+            elif value is not None and self._fields.get(name, value) != value:
+                self._changing.add(name)
+        return [Segment(said, final)]
+
+
+def _stream_mapping(message: Object) -> Mapping | None:
+    mapping = mapping_of(message, "calls")
+    if mapping and mapping.utterances and not mapping.stream:
+        raise InputError(f"a whole call in the format {mapping.name} is for `utterly analyze`")
+    return mapping if mapping and mapping.stream else None

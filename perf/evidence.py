@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -108,12 +108,13 @@ def main() -> None:
     args = parser.parse_args()
 
     model = utterly.load(args.model, "onnx", kind=None, threads=1)
-    is_calls = isinstance(model, CallModel)
-    records = (utterly.read_calls if is_calls else utterly.read_tickets)(args.file)
+    if isinstance(model, CallModel):
+        each = (call_trials(model, call) for call in utterly.read_calls(args.file))
+    else:
+        each = (ticket_trials(model, ticket) for ticket in utterly.read_tickets(args.file))
     levels = defaultdict(list)
-    for record in islice(records, args.records):
-        for level, *trial in (call_trials if is_calls else ticket_trials)(model, record):
-            levels[level].append(trial)
+    for level, *trial in chain.from_iterable(islice(each, args.records)):
+        levels[level].append(trial)
     figures = {}
     for level, trials in levels.items():
         words, ours, baseline = np.array(trials).T

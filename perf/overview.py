@@ -3,7 +3,7 @@
 python -m perf.overview [--results 1000000]
 
 The results are the call starter's for the example calls, with every utterance's scores, which take
-most of their 9 GB. Their labels, days and agents are made up.
+most of their 14 GB. Their labels, days and agents are made up.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Counts results by day and by each split, in one pass. Memory grows only with the groups."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
 from itertools import chain
@@ -30,7 +30,7 @@ class Counting:
         self.kind: Kind | None = None
         self.days: dict[Day | None, Counts] = defaultdict(Counts)
         self.splits: dict[str, dict[str | None, Counts]] = {own: defaultdict(Counts) for own in by}
-        self.models: Counter[str | None] = Counter()
+        self.models: dict[str | None, None] = {}
         self.columns: dict[str, None] = {}
         self.date_columns: dict[str, str] = {}  # by file
         self._date, self._zone, self._examples = date, zone, examples
@@ -59,7 +59,7 @@ class Counting:
         rows = [result.fields for result in batch.results]
         columns = dict.fromkeys(chain.from_iterable(rows))
         self.columns |= columns
-        self.models.update(result.model for result in batch.results)
+        self.models |= dict.fromkeys(result.model for result in batch.results)
         dated = self.date_columns.get(batch.place) or (
             date_column(rows, columns) if self._date is None else column_named(self._date, columns)
         )

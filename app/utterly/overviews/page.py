@@ -137,7 +137,8 @@ def _folded(
 
 def _method(overview: Overview) -> Iterator[Content]:
     whole, noun = overview.whole, overview.noun
-    yield "A model gave these labels, and it makes mistakes. "
+    models = f" ({', '.join(overview.models)})" if overview.models else ""
+    yield f"A model gave these labels{models}, and it makes mistakes. "
     if noun == "ticket":
         yield "A ticket counts under its likeliest topic. "
     elif whole.subjects.total() - whole.subjects[UNFAMILIAR] > whole.total:

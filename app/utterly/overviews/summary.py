@@ -29,6 +29,7 @@ class Overview:
     changes: Sequence[Change]
     splits: Mapping[str, Sequence[tuple[str | None, Counts]]]  # by column, the largest value first
     date_columns: Sequence[str]
+    models: Sequence[str]  # the ids of the bundles that gave the labels
     notes: Sequence[str]  # what a reader of the counts must know
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -68,7 +69,7 @@ def summarise(
         notes.append(f"With no readable date, and so in no {unit}: {count(undated, noun)}.")
     if strays := sum(own.total for day, own in dated.items() if day not in days):
         notes.append(f"Dated far from all the rest, and so in no {unit}: {count(strays, noun)}.")
-    if len(models := counted.models.keys() - {None}) > 1:
+    if len(models := [own for own in counted.models if own]) > 1:
         notes.append(f"{len(models)} models made these results, which may itself cause a change.")
     splits = {
         name: [
@@ -87,5 +88,6 @@ def summarise(
         changes_in(comparisons),
         splits,
         list(dict.fromkeys(counted.date_columns.values())),
+        models,
         notes,
     )

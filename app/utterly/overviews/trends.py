@@ -125,7 +125,7 @@ def _label(overview: Overview, label: Subject, change: Change | None, panels: Pa
     plots: Sequence[Content] = line(shares), bars(volumes), x_axis(periods, overview.unit, 3)
     return tag(
         "figure",
-        tag("figcaption", change and (_arrow(change), " "), tag("b", label_name(label))),
+        tag("figcaption", (_arrow(change), " ") if change else None, tag("b", label_name(label))),
         tag("div.plot", plots),
     )
 

@@ -15,16 +15,17 @@ _LONGEST_QUOTED = 30  # characters of a word
 _Marked = dict[int, dict[tuple[int, int], str]]  # by utterance, the label of each word's span
 
 
-def calls_page(calls: Sequence[ExplainedCall], *, has_words: bool = True) -> str:
+def calls_page(calls: Sequence[ExplainedCall]) -> str:
     utterances = sum(len(call.utterances) for call in calls)
     key = (
         ("A call's label rests most on the ", tag("u", "underlined"), " words, "),
         ("and an utterance's on the ", tag("mark.c1", "highlighted"), " ones."),
     )
+    by = f", labelled by model {calls[0].model}" if calls[0].model else ""
     colours = colours_for(map(_labels_of, calls))
     return page(
         "Call report",
-        (f"{count(len(calls), 'call')}, {count(utterances, 'utterance')}. ", key),
+        (f"{count(len(calls), 'call')}, {count(utterances, 'utterance')}{by}. ", key),
         _index(calls, colours) if len(calls) > 1 else None,
         (_call(call, number, colours) for number, call in enumerate(calls, 1)),
     )

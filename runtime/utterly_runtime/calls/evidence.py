@@ -129,12 +129,3 @@ def _counted(bag: BagOfWords, tokens: Int32, words: Words, missing: _Places) -> 
     places = zip(words.first_token[missing], words.end_token[missing], strict=True)
     gone = [tokens[:0], *(tokens[first:end] for first, end in places)]
     return np.array([bag.logits(tally - bag.tally(own), len(tokens) - len(own)) for own in gone])
-
-
-# TEMPORARY, until batch/jobs.py calls `model.explain`.
-def explain(model, call):
-    return explain_call(model, model.analyze([call])[0])
-
-
-def Explained(result, call, utterances):
-    return explained_call(result, CallEvidence(call, tuple(utterances)))

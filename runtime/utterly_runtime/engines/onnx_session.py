@@ -9,6 +9,8 @@ from utterly_runtime.arrays import Arrays
 from utterly_runtime.engines.machine import usable_cores
 from utterly_runtime.errors import InputError
 
+onnxruntime.disable_telemetry_events()  # for a program that imported it before Utterly
+
 
 class Session:
     """A `RunGraph` that knows its tensors."""

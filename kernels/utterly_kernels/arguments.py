@@ -11,6 +11,7 @@ Backend = Literal["triton", "torch"]
 MaybeTensor = TypeVar("MaybeTensor", Tensor, Tensor | None)
 
 TRITON_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETER_DTYPES = (torch.float32, torch.float16)  # it multiplies bfloat16's bits as integers
 # Rows are int32 in the kernels, with room for a tile and a conv's padding past the last one.
 MOST_TOKENS = 2**30
 
@@ -108,8 +109,10 @@ def obstacle(x: Tensor) -> str | None:
     if x.dtype not in TRITON_DTYPES:
         return f"the kernels take float32, float16 and bfloat16, not {x.dtype}"
     if not x.is_cuda:
-        interpreted = os.environ.get("TRITON_INTERPRET") == "1"
-        return None if interpreted else f"the input is on {x.device}, not on a CUDA GPU"
+        if os.environ.get("TRITON_INTERPRET") != "1":
+            return f"the input is on {x.device}, not on a CUDA GPU"
+        wrong = {x.dtype, autocast(x).dtype} - set(INTERPRETER_DTYPES)
+        return f"Triton's interpreter gives wrong values in {wrong.pop()}" if wrong else None
     if torch.cuda.get_device_capability(x.device)[0] < 8:
         return "the kernels need compute capability 8.0 or later"
     return None

@@ -7,6 +7,10 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 
+from utterly_kernels import arguments
+
+UNREPAIRED_DTYPES = arguments.INTERPRETER_DTYPES
+
 
 def repair():
     _allow_run_time_loop_bounds()
@@ -48,3 +52,4 @@ def _compute_with_bfloat16():
         return interpreter.TensorHandle(rounded.view(torch.uint16).numpy(), tl.bfloat16)
 
     builder.create_dot, builder.cast_impl = dot, cast
+    arguments.INTERPRETER_DTYPES = arguments.TRITON_DTYPES

@@ -5,8 +5,10 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tests.conftest import HAS_GPU
+from tests.kernels.interpreter import UNREPAIRED_DTYPES
 from tests.kernels.support import DEVICE, assert_close, int32, leaves, offsets_of, random
 from utterly_kernels import attention_pool, chips, dilated_conv1d, span_max_pool
+from utterly_kernels.arguments import obstacle
 from utterly_kernels.attention.kernels import attend
 from utterly_kernels.attention.ops import attention_op
 from utterly_kernels.conv.kernels.forward import convolve
@@ -229,3 +231,14 @@ def test_triton_is_refused_where_it_cannot_run(monkeypatch):
         span_max_pool(x, bounds, bounds, backend="triton")
     with pytest.raises(ValueError, match=r"not torch\.float64"):
         span_max_pool(x.double(), bounds, bounds, backend="triton")
+
+
+@pytest.mark.skipif(HAS_GPU, reason="only the interpreter is wrong")
+def test_the_interpreter_as_users_have_it_refuses_bfloat16(monkeypatch):
+    monkeypatch.setattr("utterly_kernels.arguments.INTERPRETER_DTYPES", UNREPAIRED_DTYPES)
+    x, weight = random(TOKENS, 16), random(16, 3, 16)
+    with pytest.raises(ValueError, match=r"interpreter gives wrong values in torch\.bfloat16"):
+        dilated_conv1d(x.bfloat16(), weight.bfloat16(), None, offsets(), backend="triton")
+    with torch.autocast("cpu", torch.bfloat16):  # a network's layers ask before they cast
+        assert "bfloat16" in obstacle(x)
+    assert obstacle(x.half()) is None

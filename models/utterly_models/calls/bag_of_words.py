@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median_low
 
 import numpy as np
@@ -14,6 +15,8 @@ from utterly_models.calls.corpus import Corpus
 from utterly_models.calls.examples import Example, targets_at
 from utterly_models.training.linear import Linear, Sparse, fit_linear
 from utterly_models.training.privacy import shared_by_records
+from utterly_models.training.progress import with_bar
+from utterly_models.training.run import Run
 from utterly_runtime.arrays import Float32, offsets_of
 from utterly_runtime.calls.bag_of_words import BagOfWords
 
@@ -32,7 +35,7 @@ class BagOfWordsClassifier:
         return self.bag_of_words([example.content.tokens for example in examples]) + self.biases
 
 
-def fit_classifier(corpus: Corpus) -> BagOfWordsClassifier:
+def fit_classifier(corpus: Corpus, run: Run) -> BagOfWordsClassifier:
     examples = [e for e in corpus.real if not np.isnan(e.targets["calls"]).any()]
     usual = median_low(len(example.content.tokens) for example in examples)
     rows, held = (_shares(e, corpus.vocabulary.size, usual) for e in (examples, corpus.valid))
@@ -48,7 +51,8 @@ def fit_classifier(corpus: Corpus) -> BagOfWordsClassifier:
         return fit_blend([linear(held)], corpus).loss
 
     targets = corpus.tasks["calls"].decide(targets_at("calls", examples)).astype(np.float32)
-    best = fit_linear(rows, targets, lambda linear: -loss_left(linear), balanced=True)
+    progress = partial(with_bar, doing="Fitting the bag-of-words logits", run=run)
+    best = fit_linear(rows, targets, lambda own: -loss_left(own), balanced=True, progress=progress)
     table = best.weights * rarity[:, None].astype(np.float32)
     if corpus.tasks["calls"].multi_class:  # a softmax ignores what all labels share
         table -= table.mean(axis=1, keepdims=True)

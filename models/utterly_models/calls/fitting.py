@@ -42,8 +42,7 @@ def fit_calls(
     if not (recipe.bag_of_words and corpus.tasks["calls"].names):
         _fit(network, corpus, recipe, run, identity, call_weight=1.0)
         return None
-    run.report("Fitting the bag-of-words logits")
-    classifier = fit_classifier(corpus)
+    classifier = fit_classifier(corpus, run)
     # What the bag of words explains, the network need not: it learns the utterances instead.
     call_weight = max(round(min(classifier.loss_left / _MUCH_LEFT, 1) ** 2, 2), _LEAST_CALL_WEIGHT)
     _fit(network, corpus, recipe, run, identity, run.process_group.broadcast(call_weight))

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from perf.gpu.timing import time_graphs, time_launches
 from perf.workloads import token_sequences
-from utterly_models.gpu.cache import FOLDER_VARIABLE
 from utterly_runtime.calls.packing import Packed, pack
+from utterly_runtime.disk import CACHE_VARIABLE
 
 Path = Callable[[], Tensor]
 
@@ -45,7 +45,7 @@ class Case:
 @contextmanager
 def fresh_self_checks() -> Iterator[None]:
     """The engines choose anew, and no choice made beside other work reaches the user's cache."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, {FOLDER_VARIABLE: folder}):
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, {CACHE_VARIABLE: folder}):
         yield
 
 

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import BundleError, UtterlyError
 
 # What is written. Format 2 added BAG_OF_WORDS; 3 added PROTOTYPES, PROBE, words in any script
@@ -130,7 +131,7 @@ class Bundle:
         return BundleError(f"damaged bundle: {self.path / name}: {cause}")
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, *, overwrite: bool = True) -> None:
     """Refuses a path that holds anything but a bundle, so that no user's file is replaced."""
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
@@ -141,6 +142,8 @@ def check_writable(path: Path) -> None:
     for file in sorted(path.iterdir()):
         if file.name not in bundle and file.name not in (CONFIG, MODEL_CARD):
             raise BundleError(f"{file} is no part of the bundle: move it or choose another folder")
+    if not overwrite:
+        raise BundleError(f"{path} holds a model: choose another folder, or add --overwrite")
 
 
 def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, bytes]) -> Bundle:
@@ -156,7 +159,8 @@ def write_bundle(path: Path, kind: Kind, settings: object, files: Mapping[str, b
         staged, earlier = Path(scratch, "new"), Path(scratch, "earlier")
         staged.mkdir()
         for name, data in {**files, CONFIG: config_json}.items():
-            (staged / name).write_bytes(data)
+            with naming(path / name):
+                (staged / name).write_bytes(data)
         try:
             if target.exists():
                 target.rename(earlier)

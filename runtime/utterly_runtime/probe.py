@@ -65,7 +65,7 @@ def check_probe(model: CallModel | TicketModel) -> None:
         expected = np.array(list(recorded[level].values())).T
         errors = np.nan_to_num(abs(_logs(scores) - _logs(expected)), nan=np.inf)
         if errors.max() > _TOLERANCES[precision]:
-            row, column = np.unravel_index(errors.argmax(), errors.shape)
+            row, column = divmod(int(errors.argmax()), len(names))
             raise model.bundle.mismatch(
                 f"on its probe, in {precision}, {names[column]!r} scores "
                 f"{scores[row, column]:.3g} and should score {expected[row, column]:.3g}",

@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
+from utterly_runtime import stopping
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import UtterlyError
+
+_STDOUT = "standard output"
 
 # Each is a module of `utterly.cli.commands`, imported only when it is the one asked for.
 COMMANDS = {
@@ -25,6 +29,11 @@ COMMANDS = {
     "overview": "write a page of label counts over time, from results",
     "data": "turn a public data set into labelled calls",
     "export": "write a model repository for Triton Server",
+    "models": "list the models of a repository or a server",
+    "promote": "give a candidate all new calls, or a larger share",
+    "withdraw": "take a candidate out",
+    "rollback": "go back to the version before the live one",
+    "remove": "delete a model from a repository",
     "build-plans": "build and check an exported repository's TensorRT plans",
     "serve": "run Triton Server",
     "verify": "compare a running server's results with a bundle's own",
@@ -34,23 +43,45 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """Without `argv` the process is the command's own, and so are its signals."""
+    if argv is not None:
+        return _run(argv)
+    try:
+        stopping.stop_on_signals()
+        file = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+        file.write = naming(_STDOUT)(file.write)  # type: ignore[method-assign]
+        status = _run(sys.argv[1:])
+        stopping.leave_to_system()
+    except BaseException:  # a library may turn an interrupt into any error, as in an import
+        if (stopped := stopping.stopped_status()) is None:
+            raise
+        return stopped
+    return stopping.stopped_status() or status
+
+
+def _run(argv: Sequence[str]) -> int:
     try:
         args = _parser(argv[0] if argv else None).parse_args(argv)
         status: int = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _give_up_stdout()  # its reader has left, as `head` does
         return 141
     except (UtterlyError, OSError) as error:
         from utterly.terminal import note
 
         note(f"utterly: {error}")  # a file's name may hold control codes
+        if isinstance(error, OSError) and error.filename == _STDOUT:
+            _give_up_stdout()
         return 1
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def _give_up_stdout() -> None:
+    """Python would flush it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

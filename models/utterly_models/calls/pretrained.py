@@ -12,6 +12,7 @@ from torch import Tensor
 
 from utterly_models.calls.vocabulary import Vocabulary, with_roles
 from utterly_runtime.calls.records import Call
+from utterly_runtime.disk import raise_if_full
 from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.extras import require
 
@@ -70,11 +71,12 @@ def _file(source: str, name: str) -> str:
             raise InputError(f"{source} has no {name}")
         return str(Path(source, name))
     require("huggingface_hub", extra="train", purpose=f"downloading {source}")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
     try:
         return hf_hub_download(source, name)
     except Exception as error:  # the Hub's own errors, and its HTTP client's
+        raise_if_full(error, constants.HF_HUB_CACHE)
         raise SetupError(
             f"{source} is not a folder, and the Hugging Face Hub did not give its {name} "
             f"({type(error).__name__}): give --pretrained a folder with the model's files"

@@ -17,8 +17,7 @@ from filelock import FileLock
 import utterly_kernels
 import utterly_models
 from utterly_models.gpu.trials import Candidates, Family, Trial
-
-FOLDER_VARIABLE = "UTTERLY_CACHE"
+from utterly_runtime.disk import CACHE_VARIABLE, cache_folder
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +52,7 @@ class CachedTrials:
             draft.write_text(json.dumps(record, indent=1))
             draft.replace(self._file)
         except OSError as cause:
-            _log.warning("The GPU self-check cannot be cached (%s): set %s", cause, FOLDER_VARIABLE)
+            _log.warning("The GPU self-check cannot be cached (%s): set %s", cause, CACHE_VARIABLE)
 
 
 @contextmanager
@@ -69,8 +68,7 @@ def sole_use_of_the_gpu() -> Iterator[None]:
 
 
 def _folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(os.environ.get(FOLDER_VARIABLE) or Path(home, "utterly"), "gpu")
+    return cache_folder() / "gpu"
 
 
 @cache

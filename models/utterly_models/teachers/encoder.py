@@ -17,6 +17,7 @@ from torch.nn import functional
 from utterly_models.teachers.windows import batches_of, windows_of
 from utterly_models.training.loop import has_fast_bf16
 from utterly_runtime.arrays import Float32, Int32
+from utterly_runtime.disk import raise_if_full
 from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.extras import require
 
@@ -124,6 +125,7 @@ class Encoder:
 def _open(source: str) -> tuple[Any, Any, dict[str, Any]]:
     require("transformers", extra="train", purpose="a teacher")
     import transformers
+    from huggingface_hub.constants import HF_HUB_CACHE
     from transformers.utils.hub import cached_file
 
     transformers.logging.set_verbosity_error()
@@ -136,6 +138,7 @@ def _open(source: str) -> tuple[Any, Any, dict[str, Any]]:
         )
         pooling = cached_file(source, _POOLING, _raise_exceptions_for_missing_entries=False)
     except Exception as error:  # the library's own errors, the Hub's and its HTTP client's
+        raise_if_full(error, HF_HUB_CACHE)
         cause = str(error).strip().partition("\n")[0]
         if Path(source).is_dir():
             raise InputError(f"the teacher {source} is not a transformers model: {cause}") from None

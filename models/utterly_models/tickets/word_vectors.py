@@ -22,8 +22,10 @@ from utterly_models.training.privacy import has_long_number, shared_by_records
 from utterly_models.training.run import Run
 from utterly_readers.files import place, text_lines
 from utterly_runtime.arrays import Float32, offsets_of
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
+from utterly_runtime.stopping import nothing_to_unwind
 from utterly_runtime.text.cleaning import LINE_END, words_of
 from utterly_runtime.text.hashing import Spelling, plain
 from utterly_runtime.text.vectors import Subwords, WordVectors
@@ -82,7 +84,7 @@ def skip_gram(
     """The library's model."""
     sizes = subwords or Subwords(0, 0, 0)
     # The file has no name, so no way of ending leaves users' text behind.
-    with tempfile.TemporaryFile("w", encoding="utf-8") as file:
+    with naming(tempfile.gettempdir()), tempfile.TemporaryFile("w", encoding="utf-8") as file:
         file.writelines(" ".join(words) + "\n" for words in corpus)
         file.seek(0)
         return _library().train_unsupervised(
@@ -130,7 +132,8 @@ def _bin_entries(path: Path, wanted: Iterable[str]) -> Iterator[tuple[str, Calla
     if path.stat().st_size < _least_size(path):
         raise InputError(f"{path} is cut short or quantized: download the whole .bin again")
     try:
-        model = _library().load_model(str(path))
+        with nothing_to_unwind():
+            model = _library().load_model(str(path))
     except (ValueError, RuntimeError, MemoryError) as error:
         raise InputError(f"{path}: fastText cannot load it: {error}") from None
     # The wanted words come again at the end: those that it lacks get their subwords' vector.

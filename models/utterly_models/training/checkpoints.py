@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from utterly_runtime.disk import raise_if_full
 from utterly_runtime.errors import InputError
 
 
@@ -32,11 +33,20 @@ class Checkpoints:
     def save(self, key: str, state: dict[str, Any]) -> None:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)  # users' text can be told from it
         partial = self._path(key).with_suffix(".partial")
-        with partial.open("wb") as file:
-            torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._path(key))
+        try:
+            partial.touch(0o600)  # the folder may be an older one, open to others
+            with partial.open("wb") as file:
+                torch.save(state, file)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._path(key))
+        except (OSError, RuntimeError) as error:  # torch turns whatever stops it into the latter
+            raise_if_full(error, self._path(key))
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise error.__context__ from None
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
 
     def clear(self) -> None:
         for suffix in ("pt", "partial"):

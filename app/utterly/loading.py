@@ -1,19 +1,18 @@
 """From a bundle's folder to a model."""
 
-import os
 from typing import Any, Literal, get_args, overload
 
+from utterly.fetching import AnyPath as AnyPath
+from utterly.fetching import open_bundle
 from utterly.options import check_choice
 from utterly.starters import starter
-from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.engines.names import is_onnx_runtime, onnx_precision
 from utterly_runtime.errors import BundleError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.probe import check_probe
 from utterly_runtime.tickets.model import TicketModel
-
-AnyPath = str | os.PathLike[str]
 
 
 @overload
@@ -51,6 +50,7 @@ def load(
 ) -> Any:
     """Opens a bundle. With no path it opens the starter model of `kind`, or the one for calls.
 
+    `path` is a folder, "hf://owner/name" on the Hugging Face Hub, or a URL that fsspec reads.
     A `CallModel` has `analyze(calls)` and `live()`, and a `TicketModel` has `route(tickets)`.
     Given a `kind`, a bundle of the other kind is refused.
     `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".
@@ -58,7 +58,7 @@ def load(
     """
     if kind is not None:
         check_choice("kind", kind, get_args(Kind))
-    bundle = Bundle(starter(kind or "calls") if path is None else path)
+    bundle = open_bundle(starter(kind or "calls") if path is None else path)
     if kind and bundle.kind != kind:
         raise BundleError(f"{bundle.path} is a model for {bundle.kind}, not for {kind}")
     described = kind_of(bundle)
@@ -69,4 +69,4 @@ def load(
 
         model = open_model(described, engine, threads=threads)
     check_probe(model)
-    return model
+    return model.loaded_by(load, path, engine, threads)

@@ -13,6 +13,7 @@ from utterly.cli.model_arguments import (
 )
 from utterly.cli.shown_scores import show_call_scores, show_ticket_scores
 from utterly.evaluation.tickets import with_baselines
+from utterly.fetching import shown
 from utterly.options import refuse
 from utterly.terminal import console, json_line, note
 
@@ -23,9 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--model",
-        type=Path,
         action="append",
-        metavar="DIR",
+        metavar="DIR|URL",
         help="a bundle (default: the starter call model); repeat it to compare ticket models",
     )
     add_engine_argument(parser)
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             console().print(*show_call_scores(evaluation))
         return 0
 
-    named = dict(zip(_names([model.bundle.path for model in models]), models, strict=True))
+    named = dict(zip(_names(args.model), models, strict=True))
     scores = with_baselines(utterly.compare(named, args.files, plot=args.plot, **shared))
     if args.json:
         for name, score in scores.items():
@@ -76,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
+def _names(sources: Sequence[str]) -> list[str]:
     """The folders' names, or their paths where two have one name."""
-    names = [path.resolve().name for path in paths]
-    return names if len(set(names)) == len(names) else list(map(str, paths))
+    paths = list(map(shown, sources))
+    names = [Path(path).resolve().name for path in paths]
+    return names if len(set(names)) == len(names) else paths

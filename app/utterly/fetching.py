@@ -1,0 +1,116 @@
+"""Finds a bundle: in a folder, on the Hugging Face Hub, or at any URL that fsspec reads.
+
+Only a string with a scheme is fetched. A bare `owner/name` could be a mistyped folder, which
+would then be sent to the Hub, and opened if a stranger had published a model of that name.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from utterly_runtime.bundle import CONFIG, MODEL_CARD, Bundle
+from utterly_runtime.disk import cache_folder, naming, raise_if_full
+from utterly_runtime.errors import BundleError, UtterlyError
+from utterly_runtime.extras import require
+
+AnyPath = str | os.PathLike[str]
+
+_URL = re.compile(r"([\w+-]+::)*[a-z][\w+-]+://")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_URL = re.compile(rf"hf://({_HUB_ID.pattern})(?:@([^/]+))?(?:/(.*))?")
+_SECRETS = re.compile(r"(?<=://)[^\s/]*@|\?\S*")  # a URL's user and password, and its query
+
+
+def open_bundle(source: AnyPath) -> Bundle:
+    if isinstance(source, str) and _URL.match(source):
+        url = source.rstrip("/")
+        return _from_hub(url) if url.startswith("hf://") else _from_url(source)
+    if _HUB_ID.fullmatch(name := os.fspath(source)) and not Path(Path(name).parts[0]).exists():
+        raise BundleError(
+            f"{name} is not a bundle: there is no such folder "
+            f"(for a model on the Hugging Face Hub, write hf://{name})"
+        )
+    return Bundle(source)
+
+
+def shown(source: AnyPath) -> str:
+    """As a message or a table may give it."""
+    name = os.fspath(source)
+    return _SECRETS.sub("", name) if _URL.match(name) else name
+
+
+def _from_hub(url: str) -> Bundle:
+    """Into the Hub's own cache, and with its own token, revisions and offline mode."""
+    if not (parts := _HUB_URL.fullmatch(url)):
+        raise BundleError(f"{shown(url)} is not of the form hf://OWNER/NAME[@REVISION][/FOLDER]")
+    require("huggingface_hub", extra="hub", purpose=f"fetching {url}")
+    from huggingface_hub import constants, errors, hf_hub_download
+
+    repository, revision, inside = parts.groups()
+
+    def fetch(name: str, revision: str | None) -> Path:
+        return Path(hf_hub_download(repository, name, subfolder=inside, revision=revision))
+
+    with _fetching(url, constants.HF_HUB_CACHE):
+        config = fetch(CONFIG, revision)
+        bundle = Bundle(config.parent)
+        # The snapshot's folder is named for its commit, so a push meanwhile mixes nothing.
+        commit = config.parents[len(Path(inside or "").parts)].name
+        for name in bundle.files:
+            fetch(name, commit)
+        with suppress(errors.EntryNotFoundError):
+            fetch(MODEL_CARD, commit)
+    return bundle
+
+
+def _from_url(url: str) -> Bundle:
+    """The config is read each time. It holds every checksum, and so names the cached copy."""
+    require("fsspec", extra="remote", purpose=f"fetching {shown(url)}")
+    import fsspec
+
+    (cache := cache_folder() / "bundles").mkdir(0o700, parents=True, exist_ok=True)
+    with _fetching(url, cache):
+        system, root = fsspec.url_to_fs(url)
+
+        def fetch(name: str) -> bytes:
+            content: bytes = system.cat_file(f"{root.rstrip('/')}/{name}")
+            return content
+
+        config = fetch(CONFIG)
+        (folder := cache / hashlib.sha256(config).hexdigest()[:32]).mkdir(exist_ok=True)
+        _keep(folder / CONFIG, config)
+        bundle = Bundle(folder)
+        with suppress(FileNotFoundError):
+            _keep(folder / MODEL_CARD, fetch(MODEL_CARD))
+        for name in bundle.files:
+            try:
+                bundle.read(name)
+            except BundleError:  # missing, or fetched while the bundle was being uploaded
+                _keep(folder / name, fetch(name))
+                bundle.read(name)
+    return bundle
+
+
+def _keep(path: Path, content: bytes) -> None:
+    """Whole or not at all, as other processes may be fetching the same bundle."""
+    with naming(path), tempfile.TemporaryDirectory(dir=path.parent.parent) as scratch:
+        (staged := Path(scratch, path.name)).write_bytes(content)
+        staged.replace(path)
+
+
+@contextmanager
+def _fetching(url: str, cache: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each file system and HTTP client has its own
+        raise_if_full(error, cache)
+        cause = str(error).strip().partition("\n")[0]
+        for secret in _SECRETS.findall(url):
+            cause = cause.replace(secret, "")
+        if not isinstance(error, UtterlyError):
+            cause = f"{type(error).__name__}: {cause}"
+        raise BundleError(f"cannot fetch the bundle {shown(url)} ({cause})") from None

@@ -13,7 +13,8 @@ from utterly.reading import Data, ReadOptions, Split, checked
 from utterly.terminal import note
 from utterly.training.card import command_for, model_card
 from utterly.training.options import CallTraining, Sources, TicketTraining, Training
-from utterly_runtime.bundle import MODEL_CARD, Kind, check_writable, write_bundle
+from utterly_readers.folders import is_read_from_folder
+from utterly_runtime.bundle import CONFIG, MODEL_CARD, Kind, check_writable, write_bundle
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.errors import InputError
 from utterly_runtime.extras import require
@@ -86,8 +87,8 @@ def train_bundle(
         raise InputError(f"the options for {kind} are a utterly.{OPTIONS[kind].__name__}")
     for module in ("torch", "onnx"):
         require(module, extra="train", purpose="training")
-    _check_output(output := Path(output))
     sources = Sources(*map(Split.if_given, (data, unlabelled, valid)))
+    _check_output(output := Path(output), sources, options)
     _check_sources(sources, options)
     reading = checked(reading, kind, *sources)
     from utterly_models.training.checkpoints import Checkpoints
@@ -104,6 +105,7 @@ def train_bundle(
     if group.is_rank_zero:
         command = command_for(kind, sources, output, options, reading)
         card = model_card(kind, trained, command, options.credit)
+        check_writable(output, overwrite=options.overwrite)  # another run may have ended first
         write_bundle(output, kind, trained.settings, {**trained.files, MODEL_CARD: card})
         checkpoints.clear()
         note(f"Wrote {output}")
@@ -121,8 +123,18 @@ def _check_sources(sources: Sources, options: Training) -> None:
         raise InputError("there are no records to learn from: name some with --unlabelled")
 
 
-def _check_output(path: Path) -> None:
-    check_writable(path)
+def _check_output(path: Path, sources: Sources, options: Training) -> None:
+    for source in (own for split in sources for own in split.paths if own.is_dir()):
+        if is_read_from_folder(path / CONFIG, source):
+            raise InputError(
+                f"{path} is inside the input folder {source}, where a later run would read it as "
+                "data: write it somewhere else"
+            )
+    if options.teacher_cache and Path(options.teacher_cache).resolve().is_relative_to(
+        path.resolve()
+    ):
+        raise InputError(f"a bundle has its folder to itself: put --teacher-cache outside {path}")
+    check_writable(path, overwrite=options.overwrite)
     if path.resolve() == Path.cwd():
         raise InputError("a bundle replaces its whole folder: name one other than the current one")
     parent = next(folder for folder in path.resolve().parents if folder.exists())

@@ -10,12 +10,14 @@ import safetensors.numpy
 
 from utterly.batch.chunks import results_of
 from utterly.loading import load
+from utterly.monitoring.profiling import profile_of
 from utterly.training.card import Trained, markdown_table
 from utterly_export.calls.graph import call_graph
 from utterly_export.calls.int8 import int8_call_graph
 from utterly_models.calls.evaluation import LevelScore, evaluate
 from utterly_models.calls.labels import Level
 from utterly_models.calls.training import TrainedCallModel
+from utterly_models.training.validation import Splits
 from utterly_runtime.bundle import (
     BAG_OF_WORDS,
     ONNX_FP32,
@@ -28,6 +30,8 @@ from utterly_runtime.bundle import (
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
 from utterly_runtime.probe import make_probe
+from utterly_runtime.profile import PROFILE
+from utterly_runtime.stopping import nothing_to_unwind
 
 _CALIBRATION_CALLS = 128
 
@@ -35,17 +39,17 @@ Scores = dict[Level, LevelScore]
 
 
 def export_call_model(
-    model: TrainedCallModel, train: Sequence[Call], valid: Sequence[Call], summary: str, worth: str
+    model: TrainedCallModel, splits: Splits[Call], summary: str, worth: str
 ) -> tuple[Trained, Scores]:
     """What to write, and the fp32 graph's scores. `worth` introduces them on the card."""
-    files = _files(model, train)
+    with nothing_to_unwind():
+        files = _files(model, splits.train)
     # Scored as a bundle, so that the figures are those that `utterly eval` gives.
     with tempfile.TemporaryDirectory() as scratch:
         bundle = write_bundle(Path(scratch, "bundle"), "calls", model.settings, files)
-        fp32, int8 = (
-            evaluate(valid, results_of(load(bundle.path, engine).analyze, valid))
-            for engine in ("onnx", "onnx-int8")
-        )
+        valid, loaded = splits.valid, [load(bundle.path, name) for name in ("onnx", "onnx-int8")]
+        fp32, int8 = (evaluate(valid, results_of(own.analyze, valid)) for own in loaded)
+        files[PROFILE] = profile_of(loaded[0], valid, held_out=splits.is_held_out).to_bytes()
         files[PROBE] = make_probe(bundle)
     loss = max((fp32[level].macro_f1 - int8[level].macro_f1 for level in fp32), default=0)
     settings = replace(model.settings, int8_f1_loss=round(loss, 3))

@@ -46,7 +46,9 @@ def train(
         lines += card_lines(supervision, sum(not has_labels(call) for call in calls))
         valid = with_teacher_labels(valid, supervision)
     worth = scored_on(splits.is_held_out, model_labelled, "set the thresholds and any blend")
-    trained, scores = export_call_model(model, calls, valid, "\n".join(lines), worth)
+    trained, scores = export_call_model(
+        model, replace(splits, valid=valid), "\n".join(lines), worth
+    )
     for level, score in scores.items():
         figure = figure_name("macro-F1", splits.is_held_out, level in model_labelled)
         run.report(f"{figure} of {level}: {score.macro_f1:.1f}")

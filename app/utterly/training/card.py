@@ -9,7 +9,8 @@ from utterly.options import flag
 from utterly.reading import ReadOptions, Split
 from utterly.training.options import Sources, Training
 
-_NOT_ON_THE_CARD = ("credit", "checkpoint_every", "teacher_cache")  # no bearing on the model
+# These have no bearing on the model.
+_NOT_ON_THE_CARD = ("credit", "checkpoint_every", "teacher_cache", "overwrite")
 _PATHS = (
     "describe",
     "teacher",

@@ -33,6 +33,7 @@ class Training:
     device: str | None = None  # "cpu", "cuda" or "cuda:N"; by default, a GPU if there is one
     credit: str | None = None  # the data's source and licence, for the model card
     checkpoint_every: int = 30  # seconds
+    overwrite: bool = False  # replaces a bundle at the output, once the new one is whole
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -8,20 +8,23 @@ import safetensors.numpy
 
 from utterly.batch.chunks import results_of
 from utterly.loading import load
+from utterly.monitoring.profiling import profile_of
 from utterly.training.card import Trained, markdown_table
 from utterly_export.tickets_onnx import ticket_graph
 from utterly_models.tickets.evaluation import TicketScore, evaluate
 from utterly_models.tickets.training import TrainedTickets
+from utterly_models.training.validation import Splits
 from utterly_runtime.bundle import ONNX_FP32, PROBE, PROTOTYPES, WEIGHTS, write_bundle
+from utterly_runtime.errors import InputError
 from utterly_runtime.probe import make_probe
+from utterly_runtime.profile import PROFILE
 from utterly_runtime.text.hashing import KEY_VARIABLE
 from utterly_runtime.tickets.records import Ticket
 
 
 def export_ticket_model(
     model: TrainedTickets,
-    trained_on: int,
-    valid: Sequence[Ticket],
+    splits: Splits[Ticket],
     lines: Sequence[str],
     worth: str,
 ) -> tuple[Trained, TicketScore]:
@@ -35,9 +38,13 @@ def export_ticket_model(
     # Scored as a bundle, so that the figures are those that `utterly eval` gives.
     with tempfile.TemporaryDirectory() as scratch:
         bundle = write_bundle(Path(scratch, "bundle"), "tickets", model.settings, files)
-        score = evaluate(valid, results_of(load(bundle.path, "onnx").route, valid), model.settings)
+        loaded = load(bundle.path, "onnx", kind="tickets")
+        if not (valid := [own for own in splits.valid if not loaded.why_unreadable(own)]):
+            raise InputError("no validation ticket has anything that the model reads")
+        score = evaluate(valid, results_of(loaded.route, valid), model.settings)
+        files[PROFILE] = profile_of(loaded, valid, held_out=splits.is_held_out).to_bytes()
         files[PROBE] = make_probe(bundle)
-    summary = "\n".join([_summary(model, trained_on), *lines])
+    summary = "\n".join([_summary(model, len(splits.train)), *lines])
     return Trained(model.settings, files, summary, f"{worth}\n\n{_scores(score)}"), score
 
 

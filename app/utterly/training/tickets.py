@@ -61,7 +61,7 @@ def train(sources: Sources, options: TicketTraining, reading: ReadOptions, run: 
     used_for = "chose the weights and calibrated the scores"
     worth = scored_on(splits.is_held_out, ["tickets"] * model_labelled, used_for)
     trained, score = export_ticket_model(
-        replace(model, settings=settings), len(splits.train), valid, lines, worth
+        replace(model, settings=settings), replace(splits, valid=valid), lines, worth
     )
     figure = figure_name("accuracy", splits.is_held_out, model_labelled)
     run.report(f"{figure}: top-1 {score.top1:.1f}, top-3 {score.top3:.1f}")

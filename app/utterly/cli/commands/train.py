@@ -64,6 +64,7 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--teacher-cache", type=Path, metavar="DIR", help="keep its outputs here for later runs")
     add("--valid", type=Path, metavar="FILE", help="validation data (default: a tenth of TRAIN)")
     add("-o", "--output", type=Path, metavar="DIR", required=True, help="the bundle to write")
+    add("--overwrite", action="store_true", help="replace the bundle that DIR holds")
     add("--max-steps", type=at_least(1), metavar="N", help="fit the whole schedule into N steps")
     add("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
     add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")

@@ -45,14 +45,13 @@ groups:
   - name: utterly-serving
     interval: 1m
     rules:
-      # Only front models have utterly_tokens_total, which leaves out their networks.
-      - record: utterly:requests:rate5m
+      # Of the models that clients call, as only those have utterly_tokens_total.
+      - record: utterly:failures:rate5m
         expr: |
-          (
-            sum by (job, namespace, model, version) (rate(nv_inference_request_success[5m]))
-            + sum by (job, namespace, model, version) (rate(nv_inference_request_failure[5m]))
-          )
-          and on (job, namespace, model, version) utterly_tokens_total
+          sum by (job, namespace, model) (rate(nv_inference_request_failure[5m]))
+          and on (job, namespace, model) utterly_tokens_total
+      - record: utterly:requests:rate5m
+        expr: sum by (job, namespace, model) (rate(nv_inference_request_success[5m])) + utterly:failures:rate5m
       - alert: UtterlyDown
         expr: up == 0 and on (job, instance) last_over_time(utterly_tokens_total[1d])
         for: 2m
@@ -63,7 +62,7 @@ groups:
       - alert: UtterlyQueueNearlyFull
         expr: |
           max_over_time(nv_inference_pending_request_count[1m]) > 410
-          and on (job, instance, model, version) utterly_tokens_total
+          and on (job, instance) utterly_tokens_total
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -71,9 +70,18 @@ groups:
       # A live call is told to start again after every change of version, and its client does so.
       - alert: UtterlyRefusals
         expr: |
-          sum by (job, namespace, model, version, reason) (rate(utterly_refusals_total{reason!="start_again"}[5m]))
+          sum by (job, namespace, model, reason) (rate(utterly_refusals_total{reason!="start_again"}[5m]))
           / ignoring (reason) group_left utterly:requests:rate5m > 0.05
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.model }} refuses {{ $value | humanizePercentage }} of its requests for {{ $labels.reason }}"
+      # What fails and is no refusal: a fault, a full queue or a caller that gave up.
+      - alert: UtterlyErrors
+        expr: |
+          (utterly:failures:rate5m - sum by (job, namespace, model) (rate(utterly_refusals_total[5m])))
+          / utterly:requests:rate5m > 0.01
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.model }} fails {{ $value | humanizePercentage }} of its requests"

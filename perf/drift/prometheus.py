@@ -26,7 +26,9 @@ def dashboard_queries(rate_interval: str) -> list[str]:
     panels = json.loads((MONITORING / "dashboard.json").read_text("utf-8"))["panels"]
     queries = (target["expr"] for panel in panels for target in panel["targets"])
     return [
-        re.sub(r"\$(model|version)", ".+", query).replace("$__rate_interval", rate_interval)
+        re.sub(r"\$(model|version|\{model\})", ".+", query).replace(
+            "$__rate_interval", rate_interval
+        )
         for query in queries
     ]
 

@@ -96,6 +96,18 @@ def test_csv_that_a_german_excel_saved_and_cat_joined(calls, tmp_path):
     assert all(own.unfamiliar for own in found)
 
 
+def test_columns_may_be_moved_and_in_capitals(calls, tmp_path):
+    model, file, _ = calls
+    utterly.analyze_files(model, file, tmp_path / "out.csv")
+    header, *rows = csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    with (tmp_path / "moved.csv").open("w", newline="") as moved:
+        csv.writer(moved).writerows(row[::-1] for row in [list(map(str.upper, header)), *rows])
+
+    found, written = (read(tmp_path / name, labels=LABELS) for name in ("moved.csv", "out.csv"))
+
+    assert [(own.id, own.scores) for own in found] == [(own.id, own.scores) for own in written]
+
+
 def test_what_is_not_whole_results_is_refused(calls, tmp_path):
     model, file, _ = calls
 

@@ -34,7 +34,7 @@ def f1_intervals(records: Iterable[Sequence[Row]]) -> tuple[Interval, Interval] 
     )
     (kind, column, tally), times = np.array(list(tallies)).T, np.array(list(tallies.values()))
     cells, shares = tally * len(columns) + column, np.array(list(kinds.values())) / total
-    random, differences = np.random.default_rng(0), []
+    random, differences = np.random.default_rng(0), list[tuple[float, float]]()
     while len(differences) < RESAMPLES:
         weights = random.multinomial(total, shares)[kind] * times
         sums = np.bincount(cells, weights, 5 * len(columns)).reshape(5, -1)

@@ -82,5 +82,5 @@ def compare_level(
 def _labelled(answers: Answers, truth: Sequence[Labels | None]) -> Iterator[list[Row]]:
     for start, end in pairwise(answers.offsets):
         rows = zip(truth[start:end], answers.old[start:end], answers.new[start:end], strict=True)
-        if known := [(tuple(sorted({*true})), *given) for true, *given in rows if true is not None]:
+        if known := [(tuple(sorted({*true})), a, b) for true, a, b in rows if true is not None]:
             yield known

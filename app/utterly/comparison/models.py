@@ -1,18 +1,18 @@
 """Compares two models, in this process or served, on the same records."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from utterly.comparison.gate import Gate
 from utterly.comparison.page import comparison_page
 from utterly.comparison.results import Comparison
 from utterly.comparison.running import Levels, Run
+from utterly.comparison.sides import sides_of
 from utterly.evaluation.inputs import Inputs
 from utterly.loading import AnyPath
 from utterly.output import open_output
 from utterly.reading import Data, ReadOptions, as_labelled_call
 from utterly.terminal import note
-from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.model import TicketModel
@@ -37,25 +37,16 @@ def compare_models(
     The gate fails where the new model's macro-F1 is surely lower or, given `max_loss`, where it
     may be lower by more points than that. `min_agreement` is in per cent. `report` is an HTML file.
     """
-    gate, kind = Gate(max_loss, min_agreement), _kind_of(old)
-    if _kind_of(new) != kind:
-        raise InputError("one model is for calls and the other for tickets: give two of one kind")
-    local: list[Any] = [own for own in (old, new) if isinstance(own, CallModel | TicketModel)]
+    gate, sides = Gate(max_loss, min_agreement), sides_of(old, new)
+    kind, local = sides[0].kind, [side.local for side in sides if side.local]
     inputs = Inputs.of(kind, [own.bundle for own in local], data, None, None, reading, report)
-    method = "analyze" if kind == "calls" else "route"
-    run = Run(getattr(old, method), getattr(new, method), keeps_changed=bool(inputs.report))
+    run = Run(sides[0].label, sides[1].label, keeps_changed=bool(inputs.report))
     levels = _calls(run, local, inputs) if kind == "calls" else _tickets(run, local, inputs)
     comparison = Comparison(*run.models, levels, list(gate.failures(levels)))
     if inputs.report:
         with open_output(inputs.report, [*inputs.paths, *inputs.reading.tables]) as output:
             output.write(comparison_page(comparison, run.changed))
     return comparison
-
-
-def _kind_of(model: Any) -> Kind:
-    if isinstance(model, CallModel | TicketModel):
-        return model.bundle.kind
-    raise InputError("compare_models takes two models or clients: open a bundle with utterly.load")
 
 
 def _calls(run: Run, local: Sequence[CallModel], inputs: Inputs) -> Levels:

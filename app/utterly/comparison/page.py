@@ -41,7 +41,7 @@ def _section(level: Level, found: LevelComparison, results: _Results) -> Html:
         "section",
         tag("h2", level.capitalize()),
         tag("div.figures", figures),
-        found.changes and _labels(found),
+        _labels(found) if found.changes else None,
         (
             _changes(title, [own for own in found.changes if own.verdict == verdict], results)
             for verdict, title in _TITLES.items()

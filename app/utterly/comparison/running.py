@@ -69,8 +69,6 @@ class Run:
     def _results(self, records: Iterable[Any]) -> Iterator[tuple[Any, tuple[Any, Any]]]:
         for chunk in chunks(records):
             for record, old, new in zip(chunk, self.old(chunk), self.new(chunk), strict=True):
-                if self.ids and (old.model, new.model) != self.models:
-                    raise InputError("the server changed its version midway: name one, as NAME@3")
                 self.models = old.model, new.model
                 self.ids.append(record.id)
                 yield record, (old, new)

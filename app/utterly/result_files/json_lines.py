@@ -1,11 +1,14 @@
 """Results from JSON Lines. Most of a call's line is its utterances' scores, which are skipped."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
 from utterly.result_files.records import NOT_RESULTS, StoredResult, StoredUtterance
 from utterly_readers.files import Source
+from utterly_readers.limits import LARGEST_RECORD
 from utterly_runtime.text.fields import FieldValue
 
 
@@ -27,9 +30,17 @@ class _Line(msgspec.Struct, gc=False):
     topics: tuple[_Topic, ...] = ()
 
 
+def _lines(source: Source) -> Iterator[str | bytes]:
+    """UTF-8 is left to the JSON decoder: lines of text take longer to cut than to parse."""
+    if source.encoding != "utf-8":
+        return source.lines()
+    lines = iter(partial(source.stream.readline, LARGEST_RECORD), b"")
+    return (line.removeprefix(BOM_UTF8) for line in lines)
+
+
 def json_results(source: Source, *, transcripts: bool) -> Iterator[StoredResult]:
-    decode = msgspec.json.Decoder(_Line).decode
-    for number, text in enumerate(source.lines(), 1):
+    decode = msgspec.json.Decoder(_Line, strict=False).decode
+    for number, text in enumerate(_lines(source), 1):
         if not text or text.isspace():
             continue
         try:

@@ -34,7 +34,7 @@ def read_results(
 ) -> Iterator[ResultBatch]:
     """Reads files, folders or `-`. A row that cannot be read is an error, as is finding none.
 
-    `labels` are needed only to tell, in a spreadsheet, a name that holds "; " from two names.
+    The model's `labels` help with a spreadsheet whose columns have moved, or whose names hold "; ".
     """
     check_paths(paths)
     codec = ReadOptions(encoding=encoding)._codec

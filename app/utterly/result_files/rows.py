@@ -35,7 +35,7 @@ class CellError(Exception):
 
 
 def form_of(header: Cells) -> str | None:
-    names = {str(cell).strip() for cell in header}
+    names = {str(cell).strip().lower() for cell in header}
     return next((form for form, ours in _OURS.items() if names.issuperset(ours[:_NEEDED])), None)
 
 
@@ -44,12 +44,16 @@ class Rows:
 
     def __init__(self, header: Cells, labels: Collection[str], *, transcripts: bool) -> None:
         self.form = form_of(header) or ""
-        names = [_text(cell).strip() for cell in header]
+        known = ("1", "2", "3") if self.form == "tickets" else labels
+        ours = {"", "model", *_OURS[self.form], *(_SCORE + label for label in known)}
+        spellings = {name.casefold(): name for name in ours}
+        given = (_text(cell).strip() for cell in header)
+        names = [own if own in ours else spellings.get(own.casefold(), own) for own in given]
         self._at = {name: at for at, name in reversed(list(enumerate(names)))}
-        last = self._at.get("model", len(names))  # a later score_ column is the user's own
-        scores = [at for at, name in enumerate(names[:last]) if name.startswith(_SCORE)]
-        self._scores = {names[at].removeprefix(_SCORE): at for at in scores}
-        ours = {"", "model", *_OURS[self.form], *(names[at] for at in scores)}
+        if not known or self.form == "utterances":  # after `model`, such a name is the user's own
+            ours |= {own for own in names[: self._at.get("model")] if own.startswith(_SCORE)}
+        scores = (name for name in names if name in ours and name.startswith(_SCORE))
+        self._scores = {name.removeprefix(_SCORE): self._at[name] for name in scores}
         self._fields = {name: at for at, name in enumerate(names) if name not in ours}
         self._labels: Callable[[Any], tuple[str, ...]] = lru_cache(4096)(
             partial(_labels, known={*labels, *self._scores})
@@ -91,7 +95,7 @@ class Rows:
 
     def _ticket(self, row: Cells) -> StoredResult:
         result = self._result("tickets", row, (_text(row[self._at["topic_1"]]),))
-        for rank, at in self._scores.items():
+        for rank, at in sorted(self._scores.items()):
             if topic := _text(self._cell(row, f"topic_{rank}")):
                 result.scores[topic] = _number(row[at])
         result.text = _text(row[self._at["text"]])

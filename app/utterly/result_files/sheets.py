@@ -4,6 +4,7 @@ import csv
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date, datetime, time
+from functools import partial
 from itertools import chain
 
 from utterly.result_files.records import NOT_RESULTS, StoredResult
@@ -15,6 +16,7 @@ from utterly_readers.limits import EXPANDS_TOO_MUCH, LARGEST_RECORD, expands_too
 from utterly_runtime.errors import InputError
 
 _DELIMITERS = ",;\t"
+_cells = partial(csv.reader, skipinitialspace=True)
 
 _Numbered = Iterable[tuple[int, Cells]]
 
@@ -24,11 +26,11 @@ def csv_results(
 ) -> Iterator[StoredResult]:
     csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))
     head = source.head_text.splitlines()[:ROWS_BEFORE_HEADER]
-    fitting = (own for own in _DELIMITERS if any(map(form_of, csv.reader(head, delimiter=own))))
+    fitting = (own for own in _DELIMITERS if any(map(form_of, _cells(head, delimiter=own))))
     if (delimiter := next(fitting, None)) is None:
         source.check_encoding()
         raise source.error(NOT_RESULTS)
-    reader = csv.reader(source.lines(), delimiter=delimiter, strict=True)
+    reader = _cells(source.lines(), delimiter=delimiter, strict=True)
     rows = ((reader.line_num, row) for row in reader)
     try:
         yield from _results(rows, f"{place(source.path)}, line", labels, transcripts)
@@ -77,10 +79,11 @@ def _cell(value: object) -> object:
 def _results(
     numbered: _Numbered, where: str, labels: Collection[str], transcripts: bool
 ) -> Iterator[StoredResult]:
-    rows, header, number = None, (), 0
+    header: Cells = ()
+    rows, number = None, 0
     try:
         for number, row in numbered:  # noqa: B007
-            if not any(row) or row == header:
+            if not any(str(cell).strip() for cell in row) or row == header:
                 continue
             # Files joined by `cat` keep their headers, which may differ.
             if (rows is None or row[0] in ("id", "call_id")) and form_of(row):

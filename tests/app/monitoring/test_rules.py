@@ -38,15 +38,20 @@ def results(model, *, per_minute, share, profile_share=0.04, records=500):
             yield series("utterly_profile_share", f"{profile_share}x{MINUTES}", **own)
 
 
-def front(model, *, waiting=0, refused=0, reason="tokens", up=1):
+def front(model, *, waiting=0, refused=0, failed=0, reason="tokens", up=1):
     own = {"model": model, "version": "1", "instance": model}
     yield series("up", f"1x10 {up}x{MINUTES}", instance=model)
-    yield series("nv_inference_pending_request_count", f"{waiting}x{MINUTES}", **own)
-    yield counter("nv_inference_request_success", 100 - refused, **own)
-    yield counter("nv_inference_request_failure", refused, reason="BACKEND", **own)
+    yield series(
+        "nv_inference_pending_request_count",
+        f"{waiting}x{MINUTES}",
+        **own | {"model": f"{model}_front"},
+    )
+    yield counter("nv_inference_request_success", 100 - refused - failed, **own)
+    yield counter("nv_inference_request_failure", refused + failed, reason="BACKEND", **own)
     yield counter("nv_inference_request_duration_us", 1000, **own)
     yield counter("utterly_refusals_total", refused, reason=reason, worker="1", **own)
     yield counter("utterly_stage_seconds_total", 1, stage="read", worker="1", **own)
+    yield counter("utterly_shadow_total", 1, outcome="same", worker="1", **own)
     yield counter("utterly_tokens_total", 1000, worker="1", **own)
 
 
@@ -66,6 +71,7 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         *front("steady", waiting=100, refused=2),
         *front("swapped", refused=20, reason="start_again"),
         *front("refusing", refused=20),
+        *front("failing", failed=5),
         *front("full", waiting=500),
         *front("down", up=0),
         series("up", f"0x{MINUTES}", job="another", instance="elsewhere"),
@@ -74,7 +80,8 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         "UtterlyDrift": 'model="drifted",measure="unfamiliar"',
         "UtterlyNoProfile": 'model="old"',
         "UtterlyRefusals": 'model="refusing"',
-        "UtterlyQueueNearlyFull": 'model="full"',
+        "UtterlyQueueNearlyFull": 'model="full_front"',
+        "UtterlyErrors": 'model="failing"',
         "UtterlyDown": 'instance="down"',
     }
     in_a_batch = Shift.of("", 20, 500, 1500, 6000).drift / 100

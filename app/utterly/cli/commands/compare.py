@@ -1,6 +1,7 @@
 """`utterly compare`: shows how two models differ on the same records."""
 
 import argparse
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,13 +13,20 @@ from rich.console import RenderableType
 
 import utterly
 from utterly.cli.input_arguments import FILES_HELP, add_input_arguments, reading_from
-from utterly.cli.model_arguments import add_connection_arguments, add_engine_argument
+from utterly.cli.model_arguments import (
+    add_connection_arguments,
+    add_engine_argument,
+    connect,
+    refuse_connection,
+)
 from utterly.comparison.results import Comparison, Level, LevelComparison
 from utterly.comparison.wording import interval, label_cells, label_headers, verdicts
 from utterly.terminal import console, json_line, note, plain, table
+from utterly_runtime.errors import InputError
 
 _FAILED = 3  # 1 is an error, and 2 a wrong flag
 _MOST_LABELS, _MOST_CHANGES = 15, 5
+_SERVED = re.compile(r"(\w[\w-]*)(?:@(\w+))?")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "old", metavar="OLD", help="a bundle or, with --url, NAME@VERSION; NAME is the live version"
     )
-    add("new", metavar="NEW", help="likewise")
+    add("new", metavar="NEW", help="likewise; with --url, write a folder as ./DIR")
     add("files", nargs="+", type=Path, metavar="FILE", help=f"labelled or not: {FILES_HELP}")
     add("--url", metavar="HOST:PORT", help="a Triton Server's gRPC address")
     add_engine_argument(parser)
@@ -43,6 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    served = sum(bool(_SERVED.fullmatch(name)) for name in (args.old, args.new))
+    if args.url is None:
+        refuse_connection(args)
+    elif not served:
+        raise InputError("--url has no use with two bundles: leave it out, or name a served model")
+    elif served == 2 and args.engine != "auto":
+        raise InputError("a server runs its own engine: leave out --engine or --url")
     with ExitStack() as held:
         old, new = (_opened(name, args, held) for name in (args.old, args.new))
         comparison = utterly.compare_models(
@@ -64,6 +79,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _opened(name: str, args: argparse.Namespace, held: ExitStack) -> Any:
+    if args.url and (served := _SERVED.fullmatch(name)):
+        return held.enter_context(connect(args, *served.groups()))
     return utterly.load(name, args.engine)
 
 

@@ -1,6 +1,6 @@
 # From the project's root, with a folder that holds a bundle or two (left out: the starters):
 #   docker build -f deploy/Dockerfile --build-context bundles=FOLDER -t utterly .
-ARG RELEASE=25.03
+ARG RELEASE=26.07
 
 FROM scratch AS bundles
 COPY app/utterly/starters/ /
@@ -34,4 +34,5 @@ RUN --mount=type=bind,from=bundles,target=/bundles \
 EXPOSE 8000 8001 8002
 HEALTHCHECK --start-period=20m CMD ["curl", "-fsS", "http://127.0.0.1:8000/v2/health/ready"]
 # NVIDIA's own entry point stays: it sets up CUDA for the host's driver.
+# On every address the server refuses to start without UTTERLY_TOKEN or mutual TLS.
 CMD ["utterly-start", "/models", "--host=0.0.0.0"]

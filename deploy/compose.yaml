@@ -1,4 +1,4 @@
-# BUNDLES=/path/to/bundles docker compose -f deploy/compose.yaml up --build
+# UTTERLY_TOKEN=... BUNDLES=/path/to/bundles docker compose -f deploy/compose.yaml up --build
 name: utterly
 services:
   utterly:
@@ -8,8 +8,10 @@ services:
       dockerfile: deploy/Dockerfile
       additional_contexts:
         bundles: ${BUNDLES:-../app/utterly/starters}
+    # The metrics need no token, and are published on loopback only.
+    command: [utterly-start, /models, --host=0.0.0.0, --metrics-host=0.0.0.0]
     environment:
-      - UTTERLY_TOKEN
+      - UTTERLY_TOKEN=${UTTERLY_TOKEN:?set it to the token that callers must give}
       - UTTERLY_HASH_KEY
     ports:
       - 127.0.0.1:8000:8000 # HTTP

@@ -23,6 +23,7 @@ _NAMES = {
     "utterly.suggestion.picking": "suggest",
     "utterly.overviews.writing": "overview",
     "utterly.exporting": "build_plans export",
+    "utterly.rollouts": "models promote remove rollback withdraw",
     "utterly.server.options": "Ports ServerOptions ServerTls",
     "utterly.server.serving": "serve",
     "utterly.verification.gate": "verify",
@@ -35,6 +36,7 @@ _NAMES = {
     "utterly_runtime.live.records": "LabelChange",
     "utterly_runtime.tickets.model": "TicketModel",
     "utterly_runtime.tickets.records": "Article Ticket TicketResult Topic",
+    "utterly_runtime.evidence": "CallEvidence CallSpan ExplainedCall ExplainedTicket TicketSpan",
     "utterly_runtime.errors": "BundleError InputError SetupError UtterlyError",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -15,6 +15,11 @@ from utterly.overviews.writing import overview as overview
 from utterly.reading import ReadOptions as ReadOptions
 from utterly.reading import read_calls as read_calls
 from utterly.reading import read_tickets as read_tickets
+from utterly.rollouts import models as models
+from utterly.rollouts import promote as promote
+from utterly.rollouts import remove as remove
+from utterly.rollouts import rollback as rollback
+from utterly.rollouts import withdraw as withdraw
 from utterly.server.options import Ports as Ports
 from utterly.server.options import ServerOptions as ServerOptions
 from utterly.server.options import ServerTls as ServerTls
@@ -44,6 +49,11 @@ from utterly_runtime.errors import BundleError as BundleError
 from utterly_runtime.errors import InputError as InputError
 from utterly_runtime.errors import SetupError as SetupError
 from utterly_runtime.errors import UtterlyError as UtterlyError
+from utterly_runtime.evidence import CallEvidence as CallEvidence
+from utterly_runtime.evidence import CallSpan as CallSpan
+from utterly_runtime.evidence import ExplainedCall as ExplainedCall
+from utterly_runtime.evidence import ExplainedTicket as ExplainedTicket
+from utterly_runtime.evidence import TicketSpan as TicketSpan
 from utterly_runtime.live.call import LiveCall as LiveCall
 from utterly_runtime.live.records import LabelChange as LabelChange
 from utterly_runtime.tickets.model import TicketModel as TicketModel

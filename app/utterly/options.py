@@ -32,6 +32,12 @@ def check_positive(**options: float | None) -> None:
             raise InputError(f"{flag(name)} must be a number above 0")
 
 
+def check_share(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not (isinstance(value, float) and 0 < value < 1):
+            raise InputError(f"{flag(name)} must be a share above 0 and below 1, as in 0.1")
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"there is no {name} {value!r}: choose from {', '.join(choices)}")

@@ -1,19 +1,37 @@
 // Calls to tensors, and binary answers to plain objects. The contract is in docs/clients.md.
 
-export const BINARY_OUTPUTS = ["summary", "call_scores", "utterance_scores", "utterance_chosen"];
+import { encode } from "@msgpack/msgpack";
 
+const BINARY_OUTPUTS = ["summary", "call_scores", "utterance_scores", "utterance_chosen"];
 const SEPARATOR = Buffer.from([0xff]);
 
-/** Each input is a list of strings. With `joined`, a list goes as one element. */
-export function inputsOf(tensors, joined) {
-  return Object.entries(tensors).map(([name, strings]) => {
-    let elements = strings.map((string) => Buffer.from(string));
-    if (joined && elements.length > 1) {
-      elements = [Buffer.concat(elements.flatMap((element) => [SEPARATOR, element]).slice(1))];
-    }
-    const shape = [1, elements.length];
-    return { name, datatype: "BYTES", shape, contents: { bytesContents: elements } };
+/** The request as the model's front takes it. Each input is a list of strings. */
+export function envelopeOf(model, tensors, options) {
+  const joined = (strings) =>
+    Buffer.concat(strings.flatMap((string) => [SEPARATOR, Buffer.from(string)]).slice(1));
+  const inputs = Object.fromEntries(
+    Object.entries(tensors).map(([name, own]) => [name, own.length ? [joined(own)] : []]),
+  );
+  const content = encode({ inputs, options }, { ignoreUndefined: true });
+  const scores = "speaker" in tensors && !options.top ? BINARY_OUTPUTS : ["result"];
+  return {
+    modelName: `${model}_front`,
+    inputs: [{ name: "request", datatype: "UINT8", shape: [1, 1, content.length] }],
+    rawInputContents: [content],
+    outputs: ["state" in tensors ? ["next_state"] : [], scores].flat().map((name) => ({ name })),
+  };
+}
+
+/** The same for an older repository, which has no fronts and may answer only in JSON. */
+export function plainOf(model, tensors, options) {
+  const inputs = Object.entries(tensors).map(([name, strings]) => {
+    const contents = { bytesContents: strings.map((string) => Buffer.from(string)) };
+    return { name, datatype: "BYTES", shape: [1, strings.length], contents };
   });
+  const parameters = Object.entries(options)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, own]) => [name, typeof own === "string" ? { stringParam: own } : { int64Param: own }]);
+  return { modelName: model, inputs, parameters: Object.fromEntries(parameters) };
 }
 
 /** A BYTES output becomes a string, and any other an array of its rows. */
@@ -39,11 +57,11 @@ export function callOf(outputs, utterances) {
 /** The same object as the JSON `result` of `calls_live`. */
 export function stepOf(outputs) {
   if (outputs.result) return JSON.parse(outputs.result);
-  const [{ model, causal, tokens }, call] = scored(outputs, (row, summary) => {
+  const [{ causal, tokens }, call] = scored(outputs, (row, summary) => {
     const index = summary.first_index + row;
     return { index, settled: index < summary.settled };
   });
-  return { model, causal, tokens, ...call };
+  return { causal, tokens, ...call };
 }
 
 function scored(outputs, fieldsOf) {
@@ -55,6 +73,6 @@ function scored(outputs, fieldsOf) {
     scores: named(summary.utterance_labels, scores),
   }));
   const scores = named(summary.call_labels, outputs.call_scores[0]);
-  const unfamiliar = summary.unfamiliar ?? null;
-  return [summary, { labels: summary.labels, scores, unfamiliar, utterances }];
+  const { labels, unfamiliar, model } = summary;
+  return [summary, { labels, scores, unfamiliar, model, utterances }];
 }

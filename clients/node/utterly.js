@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { BINARY_OUTPUTS, callOf, inputsOf, outputsOf, stepOf } from "./tensors.js";
+import { callOf, envelopeOf, outputsOf, plainOf, stepOf } from "./tensors.js";
 
 const PROTO = fileURLToPath(new URL("../utterly_client/inference.proto", import.meta.url));
 const { GRPCInferenceService } = grpc.loadPackageDefinition(loadSync(PROTO)).inference;
@@ -20,10 +20,15 @@ export class Client {
   #timeoutMs;
   #retries;
   #hasConnected = false;
-  #jsonOnly = new Set(); // models that were exported without binary outputs
+  #model;
+  #options;
+  #withoutFront = new Set(); // the models of an older repository
 
-  /** For TLS, pass `credentials: grpc.credentials.createSsl(ca, key, certificate)`. */
-  constructor(url, { credentials, token, timeoutMs = 120_000, retries } = {}) {
+  /**
+   * `model`, `version` and `top` are as in the Python client. For TLS, pass
+   * `credentials: grpc.credentials.createSsl(ca, key, certificate)`.
+   */
+  constructor(url, { model, version, top, credentials, token, timeoutMs = 120_000, retries } = {}) {
     this.#stub = new GRPCInferenceService(url, credentials ?? grpc.credentials.createInsecure(), {
       "grpc.max_receive_message_length": -1,
       // Over every replica that the name resolves to.
@@ -35,16 +40,18 @@ export class Client {
     if (token) this.#metadata.set("triton-grpc-protocol-api-key", token);
     this.#timeoutMs = timeoutMs;
     this.#retries = retries;
+    this.#model = model;
+    this.#options = { version, top };
   }
 
   /** `utterances` are `{speaker, text}`. */
   async analyze(utterances) {
-    return callOf(await this.#infer("calls", columns(utterances), BINARY_OUTPUTS), utterances);
+    return callOf(await this.#infer(this.#model ?? "calls", columns(utterances)), utterances);
   }
 
   async route(text, features = {}) {
     const inputs = { text: [text], features: [JSON.stringify(features)] };
-    return JSON.parse((await this.#infer("tickets", inputs)).result);
+    return JSON.parse((await this.#infer(this.#model ?? "tickets", inputs)).result);
   }
 
   /**
@@ -75,8 +82,7 @@ export class Client {
     let result;
     for (let at = 0; at < utterances.length; at += UTTERANCES_A_REQUEST) {
       const part = columns(utterances.slice(at, at + UTTERANCES_A_REQUEST));
-      const outputs = ["next_state", ...BINARY_OUTPUTS];
-      const reply = await this.#infer("calls_live", { state: [state], ...part }, outputs);
+      const reply = await this.#infer(`${this.#model ?? "calls"}_live`, { state: [state], ...part });
       state = reply.next_state;
       result = stepOf(reply);
       for (const utterance of result.utterances) scored.set(utterance.index, utterance);
@@ -84,16 +90,17 @@ export class Client {
     return { state, result: { ...result, utterances: [...scored.values()] } };
   }
 
-  async #infer(modelName, tensors, named = []) {
-    const binary = named.length > 0 && !this.#jsonOnly.has(modelName);
-    const outputs = binary ? named.map((name) => ({ name })) : [];
-    try {
-      return outputsOf(await this.#send({ modelName, inputs: inputsOf(tensors, binary), outputs }));
-    } catch (error) {
-      if (!binary || !error.details?.includes("unexpected inference output")) throw error;
-      this.#jsonOnly.add(modelName);
-      return this.#infer(modelName, tensors);
+  async #infer(model, tensors) {
+    if (!this.#withoutFront.has(model)) {
+      try {
+        return outputsOf(await this.#send(envelopeOf(model, tensors, this.#options)));
+      } catch (error) {
+        if (mayPass(error) || !error.details?.includes("unknown model")) throw error;
+      }
     }
+    const outputs = outputsOf(await this.#send(plainOf(model, tensors, this.#options)));
+    this.#withoutFront.add(model);
+    return outputs;
   }
 
   async #send(request) {
@@ -128,8 +135,12 @@ function pauseMs(retry) {
   return Math.min(FIRST_PAUSE_MS * 2 ** retry, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
 }
 
+/** A server that is stopping or crashing says many things, and only a model's own fault lasts. */
 function mayPass({ code, details }) {
-  if (code === grpc.status.INTERNAL) return details.includes("is not healthy");
+  if (code === grpc.status.INTERNAL || code === grpc.status.UNKNOWN) {
+    return !details.includes("a fault: see the server's log");
+  }
+  if (code === grpc.status.NOT_FOUND) return details.includes("no available versions");
   if (code === grpc.status.UNAVAILABLE) return !details.includes("is restricted"); // a wrong token
   return code === grpc.status.CANCELLED;
 }

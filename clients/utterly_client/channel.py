@@ -1,21 +1,18 @@
-"""A gRPC channel to Triton Server, and tensors to and from its messages."""
+"""A gRPC channel to Triton Server."""
 
+import os
 import re
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import grpc
-import numpy as np
-from tritonclient.grpc import service_pb2
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
+from utterly_client.errors import ServerError
 from utterly_runtime.errors import InputError
 from utterly_runtime.pem import PemFile, check_pem
-from utterly_runtime.wire import Outputs, Request
-
-_LENGTH = struct.Struct("<I")
-_ARRAY_TYPES = {"FP32": "<f4", "BOOL": "?"}
 
 _OPTIONS = {
     "grpc.max_receive_message_length": -1,  # a long call's result passes the default 4 MB
@@ -45,22 +42,48 @@ class Tls:
             raise InputError("mutual TLS needs both the client's certificate and its key")
 
 
-class Channel:
-    def __init__(self, url: str, tls: Tls | None, metadata: Mapping[str, str]) -> None:
-        self._metadata = tuple(_checked(name, value) for name, value in metadata.items())
-        self._channel = open_channel(url, tls)
-        self._infer = self._channel.unary_unary(
-            "/inference.GRPCInferenceService/ModelInfer",
-            request_serializer=service_pb2.ModelInferRequest.SerializeToString,
-            response_deserializer=service_pb2.ModelInferResponse.FromString,
-        )
+class _Connection(NamedTuple):
+    channel: grpc.Channel
+    stub: Any
 
-    def send(self, model: str, request: Request, timeout: float) -> grpc.Future:
-        message = infer_request(model, request)
-        return self._infer.future(message, timeout=timeout, metadata=self._metadata)
+
+class Channel:
+    """Each process that uses it has a connection of its own, so it can be pickled or forked."""
+
+    def __init__(self, url: str, tls: Tls | None, metadata: Mapping[str, str]) -> None:
+        _check_url(url)
+        if tls:
+            check_pem(ca=tls.ca, certificate=tls.certificate, key=tls.key)
+        self._url, self._tls = url, tls
+        self._metadata = tuple(_checked(name, value) for name, value in metadata.items())
+        self._connections: dict[
+            int, _Connection
+        ] = {}  # by process: a child never frees its parent's
+        self._closed = False
+
+    def __reduce__(self) -> tuple[type["Channel"], tuple[object, ...]]:
+        return Channel, (self._url, self._tls, dict(self._metadata))
+
+    def send(self, message: service_pb2.ModelInferRequest, timeout: float) -> grpc.Future:
+        return self._stub().ModelInfer.future(message, timeout=timeout, metadata=self._metadata)
+
+    def index(self, timeout: float) -> grpc.Future:
+        ready = service_pb2.RepositoryIndexRequest(ready=True)
+        return self._stub().RepositoryIndex.future(ready, timeout=timeout, metadata=self._metadata)
 
     def close(self) -> None:
-        self._channel.close()
+        self._closed = True
+        if own := self._connections.get(os.getpid()):
+            own.channel.close()
+
+    def _stub(self) -> Any:
+        if self._closed:
+            raise ServerError(f"the client of {self._url} is closed")
+        if not (own := self._connections.get(os.getpid())):
+            channel = open_channel(self._url, self._tls)
+            new = _Connection(channel, service_pb2_grpc.GRPCInferenceServiceStub(channel))
+            own = self._connections.setdefault(os.getpid(), new)  # another thread may be first
+        return own.stub
 
 
 def open_channel(url: str, tls: Tls | None) -> grpc.Channel:
@@ -69,26 +92,6 @@ def open_channel(url: str, tls: Tls | None) -> grpc.Channel:
     if tls is None:
         return grpc.insecure_channel(url, options)
     return grpc.secure_channel(url, _credentials(tls), options)
-
-
-def infer_request(model: str, request: Request) -> service_pb2.ModelInferRequest:
-    message = service_pb2.ModelInferRequest(model_name=model)
-    for name, elements in request.inputs.items():
-        message.inputs.add(name=name, datatype="BYTES", shape=[1, len(elements)])
-        message.raw_input_contents.append(b"".join(_LENGTH.pack(len(e)) + e for e in elements))
-    for name in request.outputs:
-        message.outputs.add(name=name)
-    return message
-
-
-def outputs_of(response: service_pb2.ModelInferResponse) -> Outputs:
-    """A BYTES output has one element, after its length."""
-    return {
-        output.name: content[_LENGTH.size :]
-        if output.datatype == "BYTES"
-        else np.frombuffer(content, _ARRAY_TYPES[output.datatype]).reshape(output.shape[1:])
-        for output, content in zip(response.outputs, response.raw_output_contents, strict=True)
-    }
 
 
 def _check_url(url: str) -> None:

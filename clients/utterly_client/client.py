@@ -1,23 +1,31 @@
 """The two clients. They differ only in how they wait."""
 
+import copy
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Self, overload
 
+from msgspec.structs import replace
+
+from utterly_client.catalogue import describe, list_models
 from utterly_client.channel import Tls
 from utterly_client.plans import Plan, run, run_async
 from utterly_client.requests import Requester
 from utterly_runtime import wire
-from utterly_runtime.calls.records import CallLike, CallResult, as_calls
+from utterly_runtime.bundle import Kind
+from utterly_runtime.calls.joined import JoinedUtterances
+from utterly_runtime.calls.records import Call, CallLike, CallResult, as_calls
+from utterly_runtime.calls.scores import CallPredictions
+from utterly_runtime.errors import InputError
+from utterly_runtime.evidence import ExplainedCall, ExplainedTicket
 from utterly_runtime.live.call import AsyncLiveCall, LiveCall
 from utterly_runtime.live.records import StepReply, StepRequest
-from utterly_runtime.tickets.records import TicketLike, TicketResult, as_tickets
-from utterly_runtime.wire.calls import (
-    decode_call_result,
-    decode_step_reply,
-    encode_call,
-    encode_step,
-)
-from utterly_runtime.wire.tickets import decode_ticket_result, encode_ticket
+from utterly_runtime.tables.methods import AnalyzesTables, RoutesTables
+from utterly_runtime.tickets.records import Ticket, TicketLike, TicketResult, as_tickets
+from utterly_runtime.wire import calls as call_wire
+from utterly_runtime.wire import tickets as ticket_wire
+from utterly_runtime.wire.catalogue import ServedModel
+
+_Explained = list[ExplainedCall] | list[ExplainedTicket]
 
 
 class _BaseClient:
@@ -25,6 +33,9 @@ class _BaseClient:
         self,
         url: str = "localhost:8001",
         *,
+        model: str | None = None,
+        version: int | str | None = None,
+        top: int | None = None,
         timeout: float = wire.DEFAULT_TIMEOUT,
         retries: int | None = None,
         in_flight: int = 16,
@@ -34,6 +45,9 @@ class _BaseClient:
     ) -> None:
         """Connects at the first request.
 
+        model: its name on the server. By default it is `calls`, or `tickets` for `route`.
+        version: the only one to use, by its number or its bundle's id.
+        top: a call or an utterance gets only this many scores, its highest.
         timeout: seconds for each call, ticket or live request, its retries included.
         retries: of a request that finds the server unavailable. By default, enough for a
             restart, but only a few while this client has never connected.
@@ -41,26 +55,77 @@ class _BaseClient:
         token: the one that `utterly serve` was given.
         metadata: more headers for every request, such as a gateway's `authorization`.
         """
+        if model is not None:
+            wire.check_name(model)
+        if top is not None and not (isinstance(top, int) and 1 <= top < 2**31):
+            raise InputError("top must be a whole number from 1 up")
         headers = {**(metadata or {}), **({} if token is None else {wire.TOKEN_METADATA: token})}
+        self._model = model
+        self._options = wire.Options(top=top, version=None if version is None else str(version))
         self._requester = Requester(
             url, timeout=timeout, retries=retries, in_flight=in_flight, tls=tls, metadata=headers
         )
 
+    def _name(self, kind: Kind) -> str:
+        return self._model or kind
+
     def _analyze(self, calls: Iterable[CallLike]) -> Plan[list[CallResult]]:
-        records = as_calls(calls)
-        return self._requester.many(wire.CALLS, records, encode_call, decode_call_result)
+        return self._requester.many(
+            self._name("calls"),
+            as_calls(calls),
+            lambda call: call_wire.encode_call(call, self._options),
+            call_wire.decode_call_result,
+            "calls",
+        )
 
     def _route(self, tickets: Iterable[TicketLike]) -> Plan[list[TicketResult]]:
         return self._requester.many(
-            wire.TICKETS, as_tickets(tickets), encode_ticket, decode_ticket_result
+            self._name("tickets"),
+            as_tickets(tickets),
+            lambda ticket: ticket_wire.encode_ticket(ticket, self._options),
+            ticket_wire.decode_ticket_result,
+            "tickets",
+        )
+
+    def _explain(self, given: Iterable[CallLike] | Iterable[TicketLike]) -> Plan[_Explained]:
+        records: list[object] = list(given)
+        options = replace(self._options, evidence=True)
+        if any(
+            isinstance(r, Call) or (isinstance(r, Mapping) and "utterances" in r) for r in records
+        ):
+            return self._requester.many(
+                self._name("calls"),
+                as_calls(records),  # type: ignore[arg-type]
+                lambda call: call_wire.encode_call(call, options),
+                call_wire.decode_explained_call,
+                "calls",
+            )
+        return self._requester.many(
+            self._name("tickets"),
+            as_tickets(records),  # type: ignore[arg-type]
+            lambda ticket: ticket_wire.encode_ticket(ticket, options),
+            ticket_wire.decode_explained_ticket,
+            "tickets",
         )
 
     def _step(self, step: StepRequest) -> Plan[StepReply]:
-        return self._requester.one(wire.CALLS_LIVE, encode_step(step), decode_step_reply)
+        request = call_wire.encode_step(step, self._options)
+        name = wire.live_name(self._name("calls"))
+        return self._requester.one(name, request, call_wire.decode_step_reply)
+
+    def _describe(self, kind: Kind) -> Plan[ServedModel | None]:
+        return describe(self._requester, self._name(kind), kind)
+
+    def _for(self, model: str | None, version: int | str | None) -> Self:
+        """A client that shares this one's connection."""
+        other = copy.copy(self)
+        other._model = model or self._model
+        other._options = replace(self._options, version=None if version is None else str(version))
+        return other
 
 
-class Client(_BaseClient):
-    """A client of Utterly's models on Triton Server. Threads may share one."""
+class Client(_BaseClient, AnalyzesTables, RoutesTables):
+    """A client of Utterly's models on Triton Server. Threads may share one, and it pickles."""
 
     def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
         """One result for each call, in order."""
@@ -70,9 +135,51 @@ class Client(_BaseClient):
         """One result for each ticket, in order."""
         return run(self._route(tickets))
 
+    @overload
+    def explain(self, records: Iterable[Ticket]) -> list[ExplainedTicket]: ...
+    @overload
+    def explain(self, records: Iterable[Call]) -> list[ExplainedCall]: ...
+    @overload
+    def explain(self, records: Iterable[CallLike] | Iterable[TicketLike]) -> _Explained: ...
+    def explain(self, records: Iterable[CallLike] | Iterable[TicketLike]) -> _Explained:
+        """The results of `analyze` or `route`, each with the words that its labels rest on."""
+        return run(self._explain(records))
+
     def live(self) -> LiveCall:
         """Starts a live call. The server keeps nothing of it, so it needs no closing."""
         return LiveCall(lambda request: run(self._step(request)))
+
+    def models(self) -> list[ServedModel]:
+        """Each model that the server has, with its versions and their labels."""
+        return run(list_models(self._requester))
+
+    def pinned(self, kind: Kind) -> Self:
+        """A client on the same connection that stays with the version that is live now."""
+        if self._options.version is None and (served := run(self._describe(kind))):
+            return self._for(None, served.live.model)
+        return self
+
+    def predict_joined(
+        self, calls: Iterable[JoinedUtterances], /
+    ) -> list[CallPredictions | InputError]:
+        options = replace(self.pinned("calls")._options, top=None)
+        plan = self._requester.each(
+            self._name("calls"),
+            calls,
+            lambda call: call_wire.encode_joined(call, options),
+            lambda call, outputs: call_wire.decode_predictions(outputs, call.length),
+        )
+        return run(plan)
+
+    def route_each(self, tickets: Iterable[Ticket], /) -> list[TicketResult | InputError]:
+        options = self.pinned("tickets")._options
+        plan = self._requester.each(
+            self._name("tickets"),
+            tickets,
+            lambda ticket: ticket_wire.encode_ticket(ticket, options),
+            ticket_wire.decode_ticket_result,
+        )
+        return run(plan)
 
     def close(self) -> None:
         """Requests in flight, and any later one, end in ServerError."""
@@ -96,9 +203,17 @@ class AsyncClient(_BaseClient):
         """One result for each ticket, in order."""
         return await run_async(self._route(tickets))
 
+    async def explain(self, records: Iterable[CallLike] | Iterable[TicketLike]) -> _Explained:
+        """The results of `analyze` or `route`, each with the words that its labels rest on."""
+        return await run_async(self._explain(records))
+
     def live(self) -> AsyncLiveCall:
         """Starts a live call. The server keeps nothing of it, so it needs no closing."""
         return AsyncLiveCall(lambda request: run_async(self._step(request)))
+
+    async def models(self) -> list[ServedModel]:
+        """Each model that the server has, with its versions and their labels."""
+        return await run_async(list_models(self._requester))
 
     async def close(self) -> None:
         """Requests in flight, and any later one, end in ServerError."""

@@ -5,7 +5,7 @@ import re
 import grpc
 
 from utterly_runtime.errors import InputError, UtterlyError
-from utterly_runtime.wire import STATUSES
+from utterly_runtime.wire import FAULT, STATUSES
 
 
 class ServerError(UtterlyError):
@@ -26,6 +26,10 @@ class DeadlineError(ServerError):
 
 class AuthError(ServerError):
     """The server, or a proxy before it, did not accept the credentials."""
+
+
+class NoSuchModelError(ServerError):
+    """The server has no model of that name."""
 
 
 class NoSuchOutputError(ServerError):
@@ -51,6 +55,13 @@ _CONNECT_FAILURES = {
 
 def translate(failure: grpc.RpcError, url: str, model: str) -> UtterlyError:
     status, details = failure.code().name, _one_line(failure.details() or "")
+    details = re.sub(r"^in ensemble '[\w-]+', ", "", details)
+    if status == "NOT_FOUND":
+        if "no available versions" in details:  # the server is stopping
+            return UnavailableError(f"{url} is unavailable: {details}")
+        if "unknown model" in details:
+            return NoSuchModelError(f"{url} does not serve the model '{model}'")
+        return ServerError(f"the model '{model}' at {url} cannot answer: {details}")
     if status == "INVALID_ARGUMENT" and "unexpected inference output" in details:
         return NoSuchOutputError(f"{url} failed: {details}")
     if status in _BY_STATUS:
@@ -64,15 +75,13 @@ def translate(failure: grpc.RpcError, url: str, model: str) -> UtterlyError:
             if re.search(pattern, details):
                 return ConnectError(f"cannot connect to {url}: {cause}")
         return UnavailableError(f"{url} is unavailable: {details}")
-    # A model's process has died. Another replica may answer, or this one after its restart.
-    if status == "INTERNAL" and "is not healthy" in details:
+    # A server that is stopping or crashing, or whose model's process has died, says many things.
+    if status in ("INTERNAL", "UNKNOWN") and FAULT not in details:
         return UnavailableError(f"{url} is unavailable: {details}")
     if status == "DEADLINE_EXCEEDED":
         return DeadlineError(f"{url} did not answer in time: raise the timeout if it is only slow")
     if status == "RESOURCE_EXHAUSTED" and "larger than max" in details:
         return InputError(f"the request is too large for {url}: {details}")
-    if status == "NOT_FOUND":
-        return ServerError(f"{url} does not serve the model '{model}': {details}")
     return ServerError(f"{url} failed with {status}: {details}")
 
 

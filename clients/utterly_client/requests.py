@@ -10,24 +10,30 @@ from typing import Generic, TypeVar
 
 import grpc
 
-from utterly_client.channel import Channel, Tls, outputs_of
+from utterly_client.channel import Channel, Tls
 from utterly_client.errors import (
     ConnectError,
+    NoSuchModelError,
     NoSuchOutputError,
     ServerError,
     UnavailableError,
     translate,
 )
+from utterly_client.messages import Form, infer_request, outputs_of
 from utterly_client.plans import Plan, Result
 from utterly_runtime import wire
 from utterly_runtime.errors import InputError
-from utterly_runtime.wire.calls import for_json
 
 Record = TypeVar("Record")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0  # seconds
 _RETRIES = 40  # about 50 seconds, which outlasts a restart
 _RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take that long
+# What an older repository lacks, and the form to try then.
+_OLDER_FORMS: dict[tuple[Form, type[Exception]], Form] = {
+    ("envelope", NoSuchModelError): "tensors",
+    ("tensors", NoSuchOutputError): "json",
+}
 
 
 @dataclass
@@ -36,6 +42,7 @@ class _Request(Generic[Result]):
     content: wire.Request
     decode: Callable[[wire.Outputs], Result]
     deadline: float
+    form: Form
     attempt: grpc.Future
 
 
@@ -62,12 +69,16 @@ class Requester:
         self._in_flight = in_flight
         self._channel = Channel(url, tls, metadata)
         self._has_connected = False
-        self._closed = False
-        self._json_only: set[str] = set()  # models that were exported without binary outputs
+        self._forms: dict[str, Form] = {}  # in which each model last answered
 
     def close(self) -> None:
-        self._closed = True
         self._channel.close()
+
+    def ready_models(self) -> Plan[set[str]]:
+        yield (attempt := self._channel.index(self._timeout))
+        if failure := attempt.exception():
+            raise translate(failure, self._url, "")
+        return {model.name for model in attempt.result().models}
 
     def one(
         self,
@@ -83,20 +94,58 @@ class Requester:
         records: Iterable[Record],
         encode: Callable[[Record], wire.Request],
         decode: Callable[[Record, wire.Outputs], Result],
+        list_name: str,
     ) -> Plan[list[Result]]:
         """A result for each record. The first error cancels the rest."""
-        window: deque[_Request[Result]] = deque()
+
+        def refuse(index: int, error: InputError) -> Result:
+            raise InputError(f"{list_name}[{index}]: {error}") from None
+
+        return self._in_order(model, records, encode, decode, refuse)
+
+    def each(
+        self,
+        model: str,
+        records: Iterable[Record],
+        encode: Callable[[Record], wire.Request],
+        decode: Callable[[Record, wire.Outputs], Result],
+    ) -> Plan[list[Result | InputError]]:
+        """A result for each record, or in its place the error that refused it."""
+        return self._in_order(model, records, encode, decode, lambda _, error: error)
+
+    def _in_order(
+        self,
+        model: str,
+        records: Iterable[Record],
+        encode: Callable[[Record], wire.Request],
+        decode: Callable[[Record, wire.Outputs], Result],
+        refuse: Callable[[int, InputError], Result],
+    ) -> Plan[list[Result]]:
+        window: deque[_Request[Result] | InputError] = deque()
         results: list[Result] = []
+
+        def finish_first() -> Plan[None]:
+            try:
+                if isinstance(request := window.popleft(), InputError):
+                    raise request
+                results.append((yield from self._finish(request)))
+            except InputError as error:
+                results.append(refuse(len(results), error))
+
         try:
             for record in records:
-                window.append(self._start(model, encode(record), partial(decode, record)))
+                try:
+                    window.append(self._start(model, encode(record), partial(decode, record)))
+                except InputError as error:
+                    window.append(error)
                 if len(window) == self._in_flight:
-                    results.append((yield from self._finish_nth(window.popleft(), len(results))))
+                    yield from finish_first()
             while window:
-                results.append((yield from self._finish_nth(window.popleft(), len(results))))
+                yield from finish_first()
         finally:
             for request in window:
-                request.attempt.cancel()
+                if isinstance(request, _Request):
+                    request.attempt.cancel()
         return results
 
     def _start(
@@ -105,34 +154,21 @@ class Requester:
         content: wire.Request,
         decode: Callable[[wire.Outputs], Result],
     ) -> _Request[Result]:
-        deadline = time.monotonic() + self._timeout
-        return _Request(model, content, decode, deadline, self._send(model, content, deadline))
-
-    def _send(self, model: str, content: wire.Request, deadline: float) -> grpc.Future:
-        if self._closed:
-            raise ServerError(f"the client of {self._url} is closed")
-        if model in self._json_only:
-            content = for_json(content)
-        return self._channel.send(model, content, deadline - time.monotonic())
-
-    def _finish_nth(self, request: _Request[Result], index: int) -> Plan[Result]:
-        try:
-            return (yield from self._finish(request))
-        except InputError as error:
-            raise InputError(f"{request.model}[{index}]: {error}") from None
+        form = self._forms.get(model, "envelope")
+        attempt = self._channel.send(infer_request(model, content, form), self._timeout)
+        return _Request(model, content, decode, time.monotonic() + self._timeout, form, attempt)
 
     def _finish(self, request: _Request[Result]) -> Plan[Result]:
-        retries, in_json = 0, False
+        retries = 0
         try:
             while True:
                 yield request.attempt
                 if (failure := request.attempt.exception()) is None:
-                    self._has_connected = True
+                    self._has_connected, self._forms[request.model] = True, request.form
                     return self._decode(request)
                 error = translate(failure, self._url, request.model)
-                if isinstance(error, NoSuchOutputError) and not in_json:
-                    self._json_only.add(request.model)
-                    in_json = True
+                if older := _OLDER_FORMS.get((request.form, type(error))):
+                    request.form = older
                 else:
                     pause = _pause(retries)
                     too_late = time.monotonic() + pause > request.deadline
@@ -140,7 +176,8 @@ class Requester:
                         raise error
                     yield pause
                     retries += 1
-                request.attempt = self._send(request.model, request.content, request.deadline)
+                message = infer_request(request.model, request.content, request.form)
+                request.attempt = self._channel.send(message, request.deadline - time.monotonic())
         finally:
             request.attempt.cancel()
 
@@ -158,7 +195,8 @@ class Requester:
             return request.decode(outputs_of(request.attempt.result()))
         except (KeyError, ValueError):
             raise ServerError(
-                f"'{request.model}' at {self._url} gave an answer that is not Utterly's"
+                f"'{request.model}' at {self._url} gave an answer that is not Utterly's, "
+                "or is from an earlier release"
             ) from None
 
 

@@ -37,13 +37,13 @@ spec:
             - utterly-start
             - /models
             - --host=0.0.0.0
+            - --metrics-host=0.0.0.0 # for Prometheus and the autoscaler
             # A client looks for new replicas only when one of its connections closes.
             - --server-flag=--grpc-max-connection-age=60000
             - --server-flag=--grpc-max-connection-age-grace=120000
           envFrom:
             - secretRef:
-                name: utterly # UTTERLY_TOKEN and UTTERLY_HASH_KEY, where they are used
-                optional: true
+                name: utterly # UTTERLY_TOKEN, and UTTERLY_HASH_KEY where it is used
           ports:
             - { name: http, containerPort: 8000 }
             - { name: grpc, containerPort: 8001 }

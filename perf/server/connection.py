@@ -11,10 +11,11 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from perf.server.open_loop import Run, Send
 from perf.server.stages import totals_of, with_stages
 from utterly_client import Client, Tls
-from utterly_client.channel import infer_request, open_channel, outputs_of
+from utterly_client.channel import open_channel
 from utterly_client.errors import translate
+from utterly_client.messages import Form, infer_request, outputs_of
 from utterly_runtime import wire
-from utterly_runtime.wire.calls import SUMMARY, for_json
+from utterly_runtime.wire.calls import SUMMARY
 
 _INFER = "/inference.GRPCInferenceService/ModelInfer"
 
@@ -23,14 +24,13 @@ _INFER = "/inference.GRPCInferenceService/ModelInfer"
 class Connection:
     model: str
     version: str
-    has_binary_outputs: bool
+    form: Form
     metrics: str | None  # HOST:PORT
     client: Client
     send: Send
 
     def serialized(self, request: wire.Request) -> bytes:
-        request = request if self.has_binary_outputs else for_json(request)
-        return bytes(infer_request(self.model, request).SerializeToString())
+        return bytes(infer_request(self.model, request, self.form).SerializeToString())
 
     def ask(self, request: bytes) -> wire.Outputs:
         return outputs_of(service_pb2.ModelInferResponse.FromString(self.send(request).result()))
@@ -56,12 +56,15 @@ def connect(
         try:
             stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
             served = stub.ModelMetadata(service_pb2.ModelMetadataRequest(name=model), **options)
+            index = stub.RepositoryIndex(service_pb2.RepositoryIndexRequest(ready=True), **options)
+            fronts = [own for own in index.models if own.name == wire.front_name(model)]
+            has_summary = any(output.name == SUMMARY for output in served.outputs)
             if metrics:
                 totals_of(metrics, model)  # a wrong address fails before any load is sent
             yield Connection(
                 model,
-                max(served.versions, key=int),
-                any(output.name == SUMMARY for output in served.outputs),
+                max([own.version for own in fronts] or served.versions, key=int),
+                "envelope" if fronts else "tensors" if has_summary else "json",
                 metrics,
                 client,
                 partial(channel.unary_unary(_INFER).future, **options),

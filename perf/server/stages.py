@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from perf.server.open_loop import Run
 from utterly_runtime.errors import InputError
+from utterly_runtime.wire import front_name
 
 _SERIES = re.compile(r'^(\w+)\{.*?model="(\w+)"(?:.*?stage="(\w+)")?.*\} (\S+)$', re.MULTILINE)
 _TIMEOUT_SECONDS = 10
@@ -49,14 +50,17 @@ def with_stages(metrics: str, model: str, load: Callable[[], Run]) -> tuple[Run,
 def totals_of(metrics: str, front: str) -> dict[str, float]:
     """Seconds so far, by stage, and the `count` of answered requests."""
     totals: dict[str, float] = defaultdict(float)
-    for name, model, stage, value in _SERIES.findall(_page(metrics)):
+    series = _SERIES.findall(_page(metrics))
+    has_front = any(model == front_name(front) for _, model, _, _ in series)
+    batched = front_name(front) if has_front else front
+    for name, model, stage, value in series:
         if name == "utterly_stage_seconds_total" and model == front:
             totals[stage] += float(value)
-        elif name == "nv_inference_request_success" and model == front:
+        elif name == "nv_inference_request_success" and model == batched:
             totals["count"] += float(value)
         elif name == "nv_inference_compute_infer_duration_us" and "calls_network_" in model:
             totals["engine"] += float(value) / 1e6
-        elif model == front and (own := re.fullmatch(r"nv_inference_(\w+)_duration_us", name)):
+        elif model == batched and (own := re.fullmatch(r"nv_inference_(\w+)_duration_us", name)):
             totals[own[1]] += float(value) / 1e6
     if "count" not in totals:
         raise InputError(f"the metrics at {metrics} have no model '{front}'")

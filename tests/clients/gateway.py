@@ -3,6 +3,13 @@ from contextlib import contextmanager
 
 import grpc
 
+OF_A_FAILING_SERVER = [
+    (grpc.StatusCode.NOT_FOUND, "Request for unknown model: 'calls' has no available versions"),
+    (grpc.StatusCode.INTERNAL, "Stub process 'calls_0_0' is not healthy."),
+    (grpc.StatusCode.INTERNAL, "Received RST_STREAM with error code 2"),
+    (grpc.StatusCode.UNKNOWN, "Stream removed"),
+]
+
 
 @contextmanager
 def gateway(status=None, details=""):

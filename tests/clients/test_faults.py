@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from tests.bundles import random_calls
-from tests.clients.gateway import gateway
+from tests.clients.gateway import OF_A_FAILING_SERVER, gateway
 from tests.runtime.live.checks import Listener, assert_same_result, final
 from tests.servers import export_repository, running_server
 from tests.ticket_bundles import random_tickets
@@ -22,6 +22,7 @@ from utterly_client import (
     UnavailableError,
     plans,
 )
+from utterly_runtime.wire import FAULT
 
 (CALL,) = random_calls([12])
 
@@ -89,12 +90,12 @@ def test_retries_are_bounded_and_back_off(pauses):
     assert len(set(pauses)) == 40
 
 
-@pytest.mark.parametrize("process", ["Stub process 'calls_0_0'", "Stub process"])
-def test_a_models_dead_process_is_retried(pauses, process):
+@pytest.mark.parametrize(("status", "words"), OF_A_FAILING_SERVER)
+def test_whatever_a_failing_server_says_is_retried(pauses, status, words):
     with (
-        gateway(grpc.StatusCode.INTERNAL, f"{process} is not healthy.") as (url, _),
+        gateway(status, words) as (url, _),
         Client(url, retries=2) as client,
-        pytest.raises(UnavailableError, match="not healthy"),
+        pytest.raises(UnavailableError, match=words),
     ):
         client.analyze([CALL])
     assert len(pauses) == 2
@@ -109,12 +110,12 @@ def test_retries_end_at_the_deadline(no_server):
     ("status", "error", "message"),
     [
         (grpc.StatusCode.UNAUTHENTICATED, AuthError, "token"),
-        (grpc.StatusCode.INTERNAL, ServerError, r"INTERNAL: two \[31m lines$"),
+        (grpc.StatusCode.INTERNAL, ServerError, r"INTERNAL: two \[31m lines: a fault"),
         (None, ServerError, "not Utterly's"),
     ],
 )
 def test_other_failures_are_typed_and_not_retried(status, error, message):
-    with gateway(status, "two\x1b[31m\nlines") as (url, seen):
+    with gateway(status, f"two\x1b[31m\nlines: {FAULT}") as (url, seen):
         client = Client(url, metadata={"Authorization": "Bearer abc"})
         with client, pytest.raises(error, match=message) as caught:
             client.analyze([CALL])

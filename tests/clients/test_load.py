@@ -1,27 +1,32 @@
-"""The short form of `perf.live.load`."""
+"""The short form of `perf.faults`."""
 
 import pytest
 
-from perf.live.load import TOLERANCE, run_load, score_error, server_memory_mb
+from perf.faults.run import FAULTS, Workload, has_passed, mixed_faults, play
+from perf.faults.service import memory_mb
+from perf.faults.traffic import TOLERANCE
+from perf.scores import score_error
 from tests.bundles import random_call_bundle, random_calls
 from tests.servers import require_server
+from tests.ticket_bundles import random_tickets
 from utterly import load
 from utterly_client import InputError
 from utterly_runtime.wire import Limits
 
 
-def test_live_calls_outlast_bad_requests_a_kill_and_a_swap(tmp_path, call_bundle, call_model):
+def test_good_callers_outlast_every_kind_of_fault(tmp_path, call_bundle, call_model, ticket_bundle):
     require_server()
-    new, calls = random_call_bundle(tmp_path, seed=1), random_calls([40] * 16)
+    new, calls = random_call_bundle(tmp_path, seed=1), random_calls([12] * 8)
+    work = Workload([call_bundle, new], calls, ticket_bundle, random_tickets([9] * 4), 30, 0.5)
 
-    report = run_load(call_bundle, new, calls, seconds=600)
+    # A broken swap ends with the server's being killed.
+    faults = [fault for fault in mixed_faults(len(FAULTS), seed=0) if fault != "kill_server"]
+    report = play(work, faults, seconds_apart=0.3, seed=0)
 
-    assert (report.calls, report.wrong_calls, report.bad_requests_answered) == (16, 0, 0)
-    assert report.bad_requests == report.updates // 19 > 50
-    # A run this short ends before the server's pools have filled.
-    assert min(report.memory_mb) > 50
-    assert report.memory_growth < 1.25
-    # A call that had stayed with the old model would have counted as wrong.
+    assert has_passed(report), str(report)
+    assert report["restarts_by_itself"] >= 3
+    assert min(report[what] for what in ("live_calls", "whole_calls", "tickets")) >= 30
+    # A call with scores of both models would have counted as wrong.
     both = call_model.analyze(calls), load(new.path, "onnx").analyze(calls)
     assert min(map(score_error, *both)) > 100 * TOLERANCE
 
@@ -32,5 +37,5 @@ def test_refused_requests_do_not_stay_in_the_servers_memory(server, client):
     for _ in range(24):
         with pytest.raises(InputError, match="limit"):
             client.analyze([call])
-        megabytes.append(server_memory_mb(server))
+        megabytes.append(memory_mb(server.process.pid))
     assert max(megabytes[4:]) - max(megabytes[:4]) < 40  # kept, they take 90

@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from tests.bundles import random_call_bundle
-from tests.clients.gateway import gateway
+from tests.clients.gateway import OF_A_FAILING_SERVER, gateway
 from tests.clients.node import FOLDER, SAID, needs_node, run_example
 from tests.runtime.live.checks import assert_scored_as
 from tests.server.stock import Stock, result_of
@@ -61,6 +61,12 @@ def test_it_retries_as_the_python_client_does(no_server, monkeypatch):
                 client.route([{"text": "late"}])
             assert pauses_of(url, **options) == pytest.approx(python)
             assert sum(python) == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(("status", "words"), OF_A_FAILING_SERVER[::2])
+def test_whatever_a_failing_server_says_is_retried(status, words):
+    with gateway(status, words) as (url, _):
+        assert len(pauses_of(url, retries=2)) == 2
 
 
 def test_no_pause_outlasts_the_deadline(no_server):

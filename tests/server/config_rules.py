@@ -22,7 +22,19 @@ _NUMPY_TYPES = {
 
 def faults_of(model):
     config, rules = read_config(model), (_folder, _tensors, _batching, _instances, _warmup)
+    if config.platform == "ensemble":
+        rules = (_tensors, _steps)
     return (fault for rule in rules for fault in rule(config, model))
+
+
+def _steps(config, model):
+    if config.name != model.name or not any(own.name.isdecimal() for own in model.iterdir()):
+        yield "an ensemble needs its folder's name, and a version"
+    for step in config.ensemble_scheduling.step:
+        inner = read_config(model.with_name(step.model_name))
+        for mapped, tensors in ((step.input_map, inner.input), (step.output_map, inner.output)):
+            if not set(mapped) <= {tensor.name for tensor in tensors}:
+                yield f"{step.model_name} lacks a tensor of its step"
 
 
 def _folder(config, model):

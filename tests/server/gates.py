@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from tests.servers import metric, wait_until
 from utterly_export.repository.configs import read_config
-from utterly_runtime.serving.layout import FRONTS
+from utterly_runtime.wire import front_name
 
 _GATED_MODEL = """
 
@@ -17,9 +17,11 @@ class TritonPythonModel(TritonPythonModel):
         self.wait_at("closed")
         return super().execute(requests)
 
-    def answer(self, items):
+    def answer_together(self, opened, batch, responses):
         self.wait_at("inside")
-        return super().answer(items)
+        if any(b"poison" in b"".join(request.tensors["text"]) for request in batch.values()):
+            raise ValueError("poison")
+        return super().answer_together(opened, batch, responses)
 
     def wait_at(self, name):
         import os, pathlib, time
@@ -37,13 +39,13 @@ class Gates:
     def __init__(self, repository, folder):
         """Adds a gate to each front model. `folder` must be outside the repository."""
         self._repository, self._folder = repository, folder
-        for model in FRONTS["calls"] + FRONTS["tickets"]:
+        for model in ("calls", "calls_live", "tickets"):
             (folder / model).mkdir()
-            for file in repository.glob(f"{model}/*/model.py"):
+            for file in repository.glob(f"{front_name(model)}/*/model.py"):
                 file.write_text(file.read_text() + _GATED_MODEL.format(gate=str(folder / model)))
 
     def instances(self, model):
-        return read_config(self._repository / model).instance_group[0].count
+        return read_config(self._repository / front_name(model)).instance_group[0].count
 
     @contextmanager
     def closed(self, stock, model, request):
@@ -78,11 +80,18 @@ class Gates:
                 file.unlink()
 
     def together(self, server, stock, model, requests):
-        """Queues requests, of which the first must be good. Gives their finished answers."""
+        """Queues requests in order, of which the first must be good. Gives their answers."""
         requests = list(requests)
         with self.closed(stock, model, requests[0]):
-            answers = [stock.send(model, **tensors) for tensors in requests]
-            pending = "nv_inference_pending_request_count"
-            wait_until(lambda: metric(server, pending, model=model) == len(requests))
+            answers = []
+
+            def have_arrived():
+                pending = "nv_inference_pending_request_count"
+                refused = sum(answer.done() for answer in answers)  # by the gate
+                return metric(server, pending, model=front_name(model)) + refused == len(answers)
+
+            for tensors in requests:
+                answers.append(stock.send(model, **tensors))
+                wait_until(have_arrived)
         wait(answers)
         return answers

@@ -8,7 +8,7 @@ from tritonclient import grpc
 
 
 class Stock(grpc.InferenceServerClient):
-    def send(self, model, outputs=(), **tensors):
+    def send(self, model, outputs=(), parameters=None, **tensors):
         """A future of the answer. Each tensor is a list of strings or bytes, or a list of rows."""
         inputs = []
         for name, elements in tensors.items():
@@ -21,7 +21,9 @@ class Stock(grpc.InferenceServerClient):
             answer.set_exception(error) if error else answer.set_result(result)
 
         named = list(map(grpc.InferRequestedOutput, outputs))
-        self.async_infer(model, inputs, done, outputs=named, client_timeout=600)
+        self.async_infer(
+            model, inputs, done, outputs=named, client_timeout=120, parameters=parameters
+        )
         return answer
 
 

@@ -70,7 +70,7 @@ def test_plain_http(server, call_model):
         for name, data in tensors_of(call).items()
     ]
     answer = http(server.http, "/v2/models/calls/infer", json.dumps({"inputs": inputs}).encode())
-    (output,) = json.loads(answer)["outputs"]
+    output, *_ = json.loads(answer)["outputs"]  # programs may take it by its place
     assert (output["name"], output["shape"]) == ("result", [1, 1])
     assert_same_json(json.loads(output["data"][0]), call_model.analyze([call])[0])
 

@@ -48,8 +48,9 @@ def test_the_tensors_hold_just_what_the_json_does(stock, model):
     assert 0 < chosen.mean() < 1
 
 
-def test_a_request_gets_the_outputs_that_it_names_and_by_default_the_json(stock):
-    assert names_in(stock.send("calls_live", **REQUESTS["calls_live"])) == {"next_state", "result"}
+def test_a_request_gets_the_outputs_that_it_names_and_by_default_all(stock):
+    every = {"next_state", "result", *BINARY_OUTPUTS}
+    assert names_in(stock.send("calls_live", **REQUESTS["calls_live"])) == every
     for names in (["result"], ["call_scores"], ["result", "utterance_scores"]):
         assert names_in(stock.send("calls", names, **REQUESTS["calls"])) == set(names)
 

@@ -56,7 +56,8 @@ def test_kustomize_builds_them():
     assert len(built) == len(list((DEPLOY / "kubernetes").glob("*.yaml"))) - 1
 
 
-def test_compose_takes_its_file():
+def test_compose_takes_its_file(monkeypatch):
+    monkeypatch.setenv("UTTERLY_TOKEN", "a-token")
     config = json.loads(output_of("docker-compose", "config", "--format=json"))
     build = config["services"]["utterly"]["build"]
     assert Path(build["context"], build["dockerfile"]) == DEPLOY / "Dockerfile"
@@ -90,7 +91,7 @@ def test_the_image_builds_its_plans_before_it_serves(tmp_path, call_bundle):
 
 def test_a_pods_command_serves_its_probes_and_the_autoscalers_series(repository, call_bundle):
     require_server()
-    program, models, host, *flags = CONTAINER["args"]
+    program, models, host, _metrics_host, *flags = CONTAINER["args"]
     assert [program, models, host] == json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.M)[1])
     command = ["sh", DEPLOY / "start.sh", repository, *flags, *FREE_PORTS]
     with serving(command, WITH_UTTERLY) as server:
@@ -105,4 +106,4 @@ def test_a_pods_command_serves_its_probes_and_the_autoscalers_series(repository,
     series = set(re.findall(r"nv_\w+", rule["metricsQuery"]))
     assert len(series) == 2
     for name in series:
-        assert re.search(rf'^{name}{{model="calls_live".*}} [1-9]', metrics, re.M)
+        assert re.search(rf'^{name}{{model="calls_live_front".*}} [1-9]', metrics, re.M)

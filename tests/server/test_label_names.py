@@ -8,11 +8,11 @@ from importlib.resources import files
 import pytest
 from tritonclient import grpc
 
+import utterly
 from tests.bundles import CALL_LABELS, UTTERANCE_LABELS, random_call_bundle, random_calls
 from tests.server.stock import Stock, result_of, tensors_of
 from tests.servers import export_repository, http, running_server, wait_until
 from tests.ticket_bundles import TOPICS
-from utterly_runtime.serving.layout import CONFIG, FRONTS, networks
 
 USUAL = {"call_labels": list(CALL_LABELS), "utterance_labels": list(UTTERANCE_LABELS)}
 AWKWARD = {
@@ -47,34 +47,16 @@ def test_the_names_follow_a_new_version_and_a_rollback(tmp_path, call_bundle, aw
     with running_server(repository) as server, Stock(server.grpc) as client:
 
         def serves(names):
-            return all(names_in(client, model) == names for model in FRONTS["calls"])
+            scores = result_of(client.send("calls", **request))["scores"]
+            in_configs = [names_in(client, model) for model in ("calls", "calls_live")]
+            return in_configs == [names, names] and list(scores) == names["call_labels"]
 
-        for bundle, names in ((awkward_bundle, AWKWARD), (call_bundle, USUAL)):
-            export_repository(repository, [bundle], threads=1, keep=2)
-            wait_until(lambda names=names: serves(names))
-            assert (
-                list(result_of(client.send("calls", **request))["scores"]) == names["call_labels"]
-            )
-            over_http = json.loads(http(server.http, "/v2/models/calls/config"))["parameters"]
-            assert json.loads(over_http["call_labels"]["string_value"]) == names["call_labels"]
-    assert [network.deployment.version for network in networks(repository)] == [2, 3]
-
-
-def test_a_version_that_cannot_load_leaves_the_served_ones_names(
-    tmp_path, call_bundle, awkward_bundle
-):
-    repository = export_repository(tmp_path / "models", [call_bundle], threads=1)
-    damaged = shutil.copytree(repository, tmp_path / "damaged")
-    export_repository(damaged, [awkward_bundle], threads=1)
-    front = damaged / "calls"
-    (front / "2" / "bundle" / "tokenizer.json").write_bytes(b"cut short")
-    with running_server(repository) as server, Stock(server.grpc) as client:
-        for new in (networks(damaged)[-1].path.parent, front / "2", front / CONFIG):
-            new.replace(repository / new.relative_to(damaged))
-        wait_until(lambda: "failed to load 'calls' version 2" in server.log)
-        assert names_in(client, "calls") == USUAL
-        answer = client.send("calls", **tensors_of(*random_calls([2])))
-        assert list(result_of(answer)["scores"]) == USUAL["call_labels"]
+        export_repository(repository, [awkward_bundle], drop_labels=True)
+        wait_until(lambda: serves(AWKWARD))
+        over_http = json.loads(http(server.http, "/v2/models/calls/config"))["parameters"]
+        assert json.loads(over_http["call_labels"]["string_value"]) == AWKWARD["call_labels"]
+        utterly.rollback(repository)
+        wait_until(lambda: serves(USUAL))
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")

@@ -9,7 +9,6 @@ from tests.server.stock import Stock, result_of, status_of, tensors_of
 from tests.server.support import assert_same_results
 from tests.servers import export_repository, metric, running_server, wait_until
 from utterly_runtime.calls.records import Call, Utterance
-from utterly_runtime.wire import Limits
 
 HELLO = {"speaker": ["customer"], "text": ["hello"]}
 LONG_TEXT = "why is my parcel late " * 1_000
@@ -19,7 +18,7 @@ MONOLOGUE = Utterance("customer", LONG_TEXT * 80)
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory, call_bundle):
     repository = tmp_path_factory.mktemp("repository")
-    limits = Limits(tokens=100)
+    limits = {"tokens": 100}
     export_repository(repository, [call_bundle], threads=1, max_queue=4, limits=limits)
     gates = Gates(repository, tmp_path_factory.mktemp("gates"))
     with running_server(repository) as running, Stock(running.grpc) as stock:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import utterly
+from perf.faults.malformed import send_malformed
 from tests.bundles import random_calls
 from tests.clients.node import SAID, needs_node, run_example
 from tests.runtime.live.checks import assert_scored_as
@@ -62,12 +63,17 @@ def test_the_python_back_ends_repository_serves_unchanged_and_takes_a_new_versio
         assert_pinned_scores(client, 1e-5)
         assert verify(server, CALLS, TICKETS) == 0
 
-        export_repository(repository, [next_call_bundle], engine="onnx", threads=1)
+        export_repository(repository, [next_call_bundle], drop_labels=True)
         expected = pytest.approx(dict(new[0].scores), abs=1e-4)
         wait_until(lambda: dict(client.analyze(calls[:1])[0].scores) == expected)
         with Client(server.grpc) as fresh:
             for own in (client, fresh):
                 assert_same_results(own.analyze(calls), new)
+            assert send_malformed(server.grpc, ["calls"])[1:] == (0, 0)
+            utterly.rollback(repository)
+            wait_until(lambda: fresh.analyze(calls[:1])[0].model == CALLS.id)
+            assert_pinned_scores(fresh, 1e-5)
+            assert fresh.models() == utterly.models(repository)
 
 
 @needs_node

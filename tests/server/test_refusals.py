@@ -8,6 +8,7 @@ from urllib.error import HTTPError
 import pytest
 from tritonclient.utils import InferenceServerException
 
+from perf.faults.malformed import send_malformed
 from tests.bundles import random_calls
 from tests.server.stock import result_of, status_of, tensors_of
 from tests.servers import http, metric
@@ -68,9 +69,27 @@ def test_each_bad_request_of_a_batch_fails_alone_and_shows_no_text(server, toget
         assert cause in message
         assert CARD not in message
         assert "\n" not in message
-    assert metric(server, "utterly_refusals_total", model=model) == refused + len(bad)
+    by_the_gate = "2 rows" in bad
+    assert metric(server, "utterly_refusals_total", model=model) == refused + len(bad) - by_the_gate
     assert "READY" in server.log  # the log is the verbose one
     assert CARD not in server.log + http(server.metrics, "/metrics")
+
+
+def test_no_malformed_tensor_fails_its_neighbours(server):
+    assert send_malformed(server.grpc) == (36, 0, 0)
+
+
+def test_a_request_that_breaks_its_batch_fails_alone(server, together):
+    answers, _ = together("calls", [SAID, SAID | {"text": [f"poison {CARD}"]}, SAID, SAID])
+    assert list(map(status_of, answers)) == ["OK", "INTERNAL", "OK", "OK"]
+    assert CARD not in answers[1].exception().message() + server.log
+
+
+def test_a_bad_parameter_is_named(stock):
+    for top in (0, "three"):
+        answer = stock.send("calls", parameters={"top": top}, **SAID)
+        assert status_of(answer) == "INVALID_ARGUMENT"
+        assert "top" in answer.exception().message()
 
 
 def test_a_missing_tensor_is_named(stock):

@@ -1,15 +1,25 @@
-import os
 import signal
 import socket
+import tempfile
 from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
 
 from tests.server.commands import FREE_PORTS, UTTERLY, processes_naming, serving
+from tests.server.stock import Stock
 from tests.server.support import verify
-from tests.servers import certificates, export_repository, http, require_server, wait_until
+from tests.servers import (
+    certificates,
+    export_repository,
+    http,
+    require_server,
+    running_server,
+    wait_until,
+)
 from utterly.cli import main
+from utterly.server import ServerOptions, supervisor
+from utterly.server.installation import Installation
 from utterly.server.log import first_error
 from utterly_runtime.serving.layout import networks
 
@@ -27,33 +37,57 @@ def shared_memory_of(repository):
     return regions
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_leaves_nothing_behind(tickets_only, stop):
-    with serving([*UTTERLY, "serve", tickets_only, *FREE_PORTS]) as server:
+    with (
+        serving([*UTTERLY, "serve", tickets_only, *FREE_PORTS]) as server,
+        Stock(server.grpc) as open_,
+    ):
         assert {a.split(":")[0] for a in (server.grpc, server.http, server.metrics)} == {
             "127.0.0.1"
         }
         regions = shared_memory_of(tickets_only)
+        scratch = Path(tempfile.gettempdir(), regions[0].name.rpartition("_")[0])
+        assert scratch.is_dir()
+        if stop == signal.SIGKILL:
+            open_.start_stream(lambda result, error: None)  # which blocks Triton Server's exit
         server.launcher.send_signal(stop)
         status = server.launcher.wait()
         assert "Traceback" not in server.errors()
-    if stop != signal.SIGKILL:
-        assert status == 0
-        assert not processes_naming(str(tickets_only))
-    wait_until(lambda: not processes_naming(str(tickets_only)))
-    assert not any(region.exists() for region in regions)
+        if stop == signal.SIGKILL:
+            wait_until(lambda: not processes_naming(scratch.name))
+        else:
+            assert status == 0
+    assert not processes_naming(scratch.name)
+    assert not any(left.exists() for left in (scratch, *regions))
 
 
-@pytest.mark.parametrize("victim", ["tritonserver", "triton_python_backend_stub"])
-def test_it_fails_when_the_server_or_a_model_dies(tickets_only, victim):
-    with serving([*UTTERLY, "serve", tickets_only, *FREE_PORTS]) as server:
+def test_it_gives_up_on_a_crash_loop(tickets_only, monkeypatch):
+    monkeypatch.setattr(supervisor, "_MOST_EARLY_FAULTS", 2)
+    with running_server(tickets_only) as server:
         regions = shared_memory_of(tickets_only)
-        ours = processes_naming(str(tickets_only))
-        os.kill(min(id for id, words in ours.items() if words[0].endswith(victim)), signal.SIGKILL)
-        assert server.launcher.wait(120) == 1
-        assert server.errors().splitlines()[-1].startswith("utterly: Triton Server stopped: ")
-    wait_until(lambda: not processes_naming(str(tickets_only)))
-    assert not any(region.exists() for region in regions)
+        (tickets_only / "utterly_gate" / "1" / "model.py").write_text("import os; os._exit(1)")
+        server.process.kill()
+        assert "failed 2 times in a row" in server.wait_for_fault()
+        assert not processes_naming(str(tickets_only))
+        assert not any(region.exists() for region in regions)
+
+
+def test_beyond_loopback_it_needs_to_know_its_callers(tickets_only, capsys):
+    assert "--allow-anonymous" in refusal(capsys, tickets_only, "--host=0.0.0.0")
+    assert "--host" in refusal(capsys, tickets_only, "--server-flag=--http-address=0.0.0.0")
+    for admitted in ({"token": "open-sesame"}, {"allow_anonymous": True}):
+        addresses = ServerOptions(host="0.0.0.0", **admitted).claim_addresses(may_expose_http=True)
+        assert [host for host, _ in addresses] == ["0.0.0.0", "0.0.0.0", "127.0.0.1"]
+
+
+@pytest.mark.parametrize(("release", "host"), [(None, 1), ("2.56.0", 1), ("2.71.0", 2)])
+def test_an_old_release_keeps_its_http_port_on_loopback(tmp_path, release, host):
+    if release:
+        (tmp_path / "TRITON_VERSION").write_text(f"{release}\n")
+    installed = Installation(tmp_path / "bin" / "tritonserver", tmp_path, {})
+    addresses = ServerOptions(host="127.0.0.2").claim_addresses(installed.may_expose_http)
+    assert addresses.http[0] == f"127.0.0.{host}"
 
 
 def test_a_path_is_never_read_by_a_shell(tmp_path, ticket_bundle):
@@ -64,7 +98,7 @@ def test_a_path_is_never_read_by_a_shell(tmp_path, ticket_bundle):
     with serving(command, {"TMPDIR": str(scratch)}) as server:
         assert verify(server, ticket_bundle) == 0
         export_repository(repository, [ticket_bundle], threads=1)
-        wait_until(lambda: '"2"' in http(server.http, "/v2/models/tickets"))
+        wait_until(lambda: '"2"' in http(server.http, "/v2/models/tickets_front"))
     assert len(networks(repository)) == 2
 
 
@@ -85,6 +119,7 @@ def test_tls_and_a_token_close_all_but_the_probes(
         with pytest.raises(HTTPError, match="403"):
             http(server.http, "/v2/models/tickets/infer", b"{}")
         assert "open-sesame" not in server.errors()
+        assert not processes_naming("open-sesame")
 
 
 def refusal(capsys, *arguments):
@@ -105,7 +140,7 @@ def test_mistakes_are_named(tmp_path, tickets_only, ticket_bundle, capsys):
 
 
 def test_a_model_that_dies_while_loading_does_not_hang_the_start(tickets_only, capsys):
-    (tickets_only / "tickets" / "1" / "model.py").write_text("import os; os._exit(1)")
+    (tickets_only / "tickets_front" / "1" / "model.py").write_text("import os; os._exit(1)")
     assert "did not start" in refusal(capsys, tickets_only)
     assert not processes_naming(str(tickets_only))
 

@@ -17,7 +17,7 @@ from utterly_runtime.wire import DEFAULT_TIMEOUT
 if TYPE_CHECKING:
     from utterly_client import Client
 
-_CONNECTION_FLAGS = ("timeout", "tls", "tls_ca", "tls_cert", "tls_key")
+_CONNECTION_FLAGS = ("name", "timeout", "tls", "tls_ca", "tls_cert", "tls_key")
 
 
 def add_engine_argument(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,11 @@ def add_engine_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--model", type=Path, metavar="DIR", help="a bundle (default: the starter)")
+    where.add_argument(
+        "--model", metavar="BUNDLE", help="a folder, Hub id or URL (default: the starter)"
+    )
     where.add_argument("--url", metavar="HOST:PORT", help="a Triton Server's gRPC address")
+    parser.add_argument("--name", help="with --url: the model (default: calls or tickets)")
     add_engine_argument(parser)
     add_connection_arguments(parser)
 
@@ -58,22 +61,30 @@ def add_connection_arguments(parser: argparse.ArgumentParser) -> None:
 def open_model(args: argparse.Namespace, kind: Kind) -> Iterator[Any]:
     """The model or the client that the flags of `add_model_arguments` ask for."""
     if args.url is None:
-        given = {name: getattr(args, name) for name in _CONNECTION_FLAGS}
-        refuse("is for a server: add --url, or leave it out", **given)
+        refuse_connection(args)
         yield utterly.load(args.model, args.engine, kind=kind)
         return
     if args.engine != "auto":
         raise InputError("a server runs its own engine: leave out --engine or --url")
-    with connect(args) as client:
+    with connect(args, args.name) as client:
         yield client
 
 
-def connect(args: argparse.Namespace) -> "Client":
+def refuse_connection(args: argparse.Namespace) -> None:
+    given = {name: getattr(args, name, None) for name in _CONNECTION_FLAGS}
+    refuse("is for a server: add --url, or leave it out", **given)
+
+
+def connect(
+    args: argparse.Namespace, model: str | None = None, version: int | str | None = None
+) -> "Client":
     # gRPC would log each failed handshake above our one line.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     files = (args.tls_ca, args.tls_cert, args.tls_key)
     return utterly.Client(
         args.url,
+        model=model,
+        version=version,
         timeout=DEFAULT_TIMEOUT if args.timeout is None else args.timeout,
         tls=utterly.Tls(*files) if args.tls or any(files) else None,
         token=os.environ.get("UTTERLY_TOKEN") or None,

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import sys
 import sysconfig
@@ -14,6 +15,8 @@ from utterly_runtime.errors import SetupError
 from utterly_runtime.extras import require
 
 _WHEEL_GLIBC = (2, 35)
+# Release 26.07. Earlier ones have published ways to run code through their HTTP port.
+_FIRST_WITH_SAFE_HTTP = (2, 71)
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,13 @@ class Installation:
     program: Path
     backends: Path
     environment: dict[str, str]
+
+    @property
+    def may_expose_http(self) -> bool:
+        """NVIDIA's image says its release in this file. The wheel's has none, and is 2.51."""
+        file = self.program.parents[1] / "TRITON_VERSION"
+        numbers = re.findall(r"\d+", file.read_text()) if file.exists() else []
+        return tuple(map(int, numbers)) >= _FIRST_WITH_SAFE_HTTP
 
     def has_backend(self, name: str) -> bool:
         return (self.backends / name).is_dir()

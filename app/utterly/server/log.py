@@ -6,7 +6,8 @@ _ERROR_LINE = re.compile(r'^(?:E\d{4} [^\]]*\] "?|error: )(.*?)(?:\\n.*|"?)$')
 # Without a GPU the server starts with these warnings and errors, which stop nothing.
 _NO_DRIVER = "CudaDriverHelper has not been initialized"
 _HARMLESS = re.compile(
-    f"{_NO_DRIVER}|pinned system memory.*CUDA driver version"
+    f"{_NO_DRIVER}|(pinned system memory|unable to create stream).*CUDA driver version"
+    "|no pinned memory pool"
     "|Failed to initialize NVML|DCGM unable to start"
 )
 

@@ -1,5 +1,6 @@
 """Where the server listens and whom it admits, as `tritonserver` flags."""
 
+import ipaddress
 import re
 import secrets
 import socket
@@ -17,6 +18,7 @@ LOOPBACK = "127.0.0.1"
 # With these a caller could write other callers' tensors to a trace or a log, or map memory.
 _NEVER_OPEN = "trace,logging,shared-memory"
 _FOR_CLIENTS = "inference,metadata,model-config,model-repository,statistics"
+_RESTRICT_GRPC, _RESTRICT_HTTP = "--grpc-restricted-protocol", "--http-restricted-api"
 
 
 class Ports(NamedTuple):
@@ -26,21 +28,17 @@ class Ports(NamedTuple):
     http: int = 0
     metrics: int = 0
 
-    def claim(self, host: str) -> "Ports":
-        """The ports to use, each just seen to be free."""
-        claimed = []
-        with ExitStack() as held:
-            for name, port in self._asdict().items():
-                try:
-                    listener = held.enter_context(socket.create_server((host, port)))
-                except (OSError, OverflowError) as error:
-                    cause = str(error).partition(" (while")[0]
-                    raise SetupError(
-                        f"cannot listen on {host}:{port} ({cause}): "
-                        f"choose another --{name}-port or --host"
-                    ) from None
-                claimed.append(listener.getsockname()[1])
-        return Ports(*claimed)
+
+class Addresses(NamedTuple):
+    """Each is a host and a port."""
+
+    grpc: tuple[str, int]
+    http: tuple[str, int]
+    metrics: tuple[str, int]
+
+    @property
+    def ports(self) -> Ports:
+        return Ports(*(port for _, port in self))
 
 
 @dataclass(frozen=True)
@@ -75,38 +73,68 @@ class ServerOptions:
     grace_seconds: int = 10  # how long requests in flight get when the server is stopped
     verbose: bool = False
     extra_flags: tuple[str, ...] = ()
+    metrics_host: str = LOOPBACK
+    allow_anonymous: bool = False  # beyond loopback, with neither a token nor mutual TLS
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
             raise InputError("the token must be one word of printable ASCII")
+        for flag in self.extra_flags:
+            if re.match(r"--(grpc|http|metrics)-ad", flag):  # it takes a flag's start for the whole
+                raise InputError("give the server's address by --host or --metrics-host")
 
-    def flags(self, ports: Ports) -> list[str]:
+    def claim_addresses(self, may_expose_http: bool) -> Addresses:
+        """The addresses to use, each just seen to be free."""
+        hosts = self.host, self.host if may_expose_http else LOOPBACK, self.metrics_host
+        claimed = []
+        with ExitStack() as held:
+            for host, (name, port) in zip(hosts, self.ports._asdict().items(), strict=True):
+                try:
+                    listener = held.enter_context(socket.socket())
+                    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+                    listener.bind((host, port))
+                except (OSError, OverflowError) as error:
+                    raise SetupError(
+                        f"cannot listen on {host}:{port} ({error}): "
+                        f"choose another --{name}-port or --host"
+                    ) from None
+                claimed.append(listener.getsockname())
+        addresses = Addresses(*claimed)
+        knows_callers = self.token or (self.tls and self.tls.client_ca)
+        is_local = ipaddress.ip_address(addresses.grpc[0]).is_loopback
+        if not (is_local or knows_callers or self.allow_anonymous):
+            raise InputError(
+                f"on {self.host} anyone could call the models: set UTTERLY_TOKEN, "
+                "give --tls-client-ca, or allow it with --allow-anonymous"
+            )
+        return addresses
+
+    def flags(self, addresses: Addresses) -> list[str]:
         flags = [
             "--disable-auto-complete-config",
-            # A broken new version leaves the old one serving, so the replica is still of use.
+            # A broken version that is not the live one must stop nothing. We check those that are.
             "--strict-readiness=false",
+            "--exit-on-error=false",
             f"--exit-timeout-secs={self.grace_seconds}",
             f"--log-info={self.verbose}",
         ]
-        for name, port in ports._asdict().items():
-            flags += [f"--{name}-address={self.host}", f"--{name}-port={port}"]
+        for name, (host, port) in addresses._asdict().items():
+            flags += [f"--{name}-address={host}", f"--{name}-port={port}"]
         # Neither this mode nor the default, "none", lets a caller load or unload a model.
         if self.poll_seconds:
             flags += ["--model-control-mode=poll", f"--repository-poll-secs={self.poll_seconds}"]
-        if self.tls:
-            flags += self.tls.flags()
-        return [*flags, *self._access_flags(), *self.extra_flags]
-
-    def _access_flags(self) -> list[str]:
-        # Triton Server cannot switch an API off, only ask for a header: nobody knows this one.
-        locked = f"disabled={secrets.token_hex(16)}"
-        grpc, http = {_NEVER_OPEN: locked}, {_NEVER_OPEN: locked}
-        if self.token:
-            grpc[_FOR_CLIENTS] = http[_FOR_CLIENTS] = f"{TOKEN_HEADER}={self.token}"
+        # Triton Server cannot switch an API off, only ask for a header. No request can hold this
+        # one, which has a line break in its name and in its value.
+        closed = f"clo\nsed=for\n{secrets.token_hex(16)}"
+        flags += [f"{flag}={_NEVER_OPEN}:{closed}" for flag in (_RESTRICT_GRPC, _RESTRICT_HTTP)]
         if self.tls:
             # Its HTTP port has no TLS, so that port is left with the health probes alone.
-            http[_FOR_CLIENTS] = locked
+            flags += [*self.tls.flags(), f"{_RESTRICT_HTTP}={_FOR_CLIENTS}:{closed}"]
+        return [*flags, *self.extra_flags]
+
+    def token_flags(self) -> list[str]:
+        """These must not show in the process list."""
+        flags = [_RESTRICT_GRPC] if self.tls else [_RESTRICT_GRPC, _RESTRICT_HTTP]
         return [
-            *(f"--grpc-restricted-protocol={apis}:{header}" for apis, header in grpc.items()),
-            *(f"--http-restricted-api={apis}:{header}" for apis, header in http.items()),
+            f"{flag}={_FOR_CLIENTS}:{TOKEN_HEADER}={self.token}" for flag in flags if self.token
         ]

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 @contextmanager
 def stop_signals_interrupt() -> Iterator[None]:
     # SIGINT too: a shell starts a background job with it ignored.
-    stops = (signal.SIGINT, signal.SIGTERM)
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        stops.append(signal.SIGHUP)
     earlier = [signal.signal(number, signal.default_int_handler) for number in stops]
     try:
         yield

@@ -1,7 +1,8 @@
 """Notices that a server can no longer answer.
 
 Triton Server never replaces a model's process that has died. It fails that model's requests and
-goes on reporting itself healthy or, if it was still starting, waits for ever.
+goes on reporting itself healthy or, if it was still starting, waits for ever. Some releases leave
+the process a zombie and some reap it, but all keep its shared memory, which is what is looked for.
 """
 
 import subprocess
@@ -9,13 +10,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_SECONDS_BETWEEN_LOOKS = 2
+from utterly.server.janitor import SHARED_MEMORY
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_LOOKS_TO_BE_SURE = 3  # a region is made just before its process, and removed just after
 
 
 class Watch:
-    def __init__(self, server: "subprocess.Popen[str]") -> None:
-        self._server = server
-        self._dead: set[int] = set()
+    def __init__(self, server: "subprocess.Popen[str]", region_prefix: str) -> None:
+        self._server, self._prefix = server, region_prefix
+        self._owners: dict[str, Path] = {}  # each region's process, as its folder in /proc
+        self._looks_without_owner: dict[str, int] = {}
         self._last_look = time.monotonic()
 
     def fault(self) -> str | None:
@@ -23,19 +28,29 @@ class Watch:
             return f"its exit status was {self._server.returncode}"
         if time.monotonic() - self._last_look < _SECONDS_BETWEEN_LOOKS:
             return None
-        earlier, self._dead = self._dead, _dead_children(self._server.pid)
+        earlier = self._looks_without_owner
+        self._looks_without_owner = {own: earlier.get(own, 0) + 1 for own in self._orphans()}
         self._last_look = time.monotonic()
-        # A process that the server has ended itself is reaped at once, so it is not seen twice.
-        if self._dead & earlier:
+        if _LOOKS_TO_BE_SURE in self._looks_without_owner.values():
             return "a model's process has died, perhaps for lack of memory"
         return None
 
+    def _orphans(self) -> set[str]:
+        regions = {region.name for region in SHARED_MEMORY.glob(f"{self._prefix}*")}
+        owners = {
+            region: process
+            for region, process in self._owners.items()
+            if region in regions and region in _arguments_of(process)
+        }
+        if regions - owners.keys():
+            for process in Path("/proc").glob("[0-9]*"):
+                owners |= dict.fromkeys(regions.intersection(_arguments_of(process)), process)
+        self._owners = owners
+        return regions - owners.keys()
 
-def _dead_children(parent: int) -> set[int]:
-    dead = set()
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, its_parent = stat.read_bytes().rpartition(b")")[2].split()[:2]
-            if state == b"Z" and int(its_parent) == parent:
-                dead.add(int(stat.parent.name))
-    return dead
+
+def _arguments_of(process: Path) -> list[str]:
+    """A zombie has none."""
+    with suppress(OSError):
+        return (process / "cmdline").read_text(errors="replace").replace("\0", " ").split()
+    return []

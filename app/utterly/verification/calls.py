@@ -16,7 +16,7 @@ from utterly_runtime.calls.settings import CallSettings, LabelSet
 from utterly_runtime.engines.interface import Precision
 from utterly_runtime.errors import InputError
 from utterly_runtime.live.records import StepRequest
-from utterly_runtime.live.state import StateFormat
+from utterly_runtime.live.state import StateFormat, fingerprint_of
 
 _LONG_CALL_UTTERANCES = 400  # more than one window on a CPU
 _LIVE_UTTERANCES = 40  # past the receptive field, so that a state's pooled features count
@@ -54,12 +54,12 @@ def verify_calls(
 
 
 def _served_precision(client: Client, bundle: Bundle) -> Precision:
-    """A live answer carries a fingerprint of the bundle and the precision that gave it."""
+    """A live state holds a fingerprint of the bundle and the precision that gave it."""
     step = client._step(StepRequest(b"", [Utterance("customer", "hello")]))
-    served = run(step).result.model
+    served = fingerprint_of(bytes(run(step).state))
     architecture = bundle.settings("calls", CallSettings).architecture
     for precision in TOLERANCES:
-        if StateFormat(architecture, bundle.fingerprint, precision).fingerprint.hex() == served:
+        if StateFormat(architecture, bundle.fingerprint, precision).fingerprint == served:
             return precision
     raise MismatchError(f"the server's call model differs from {bundle.path}: it is another bundle")
 
@@ -90,9 +90,8 @@ def _compare_level(
     agreement.compare(served.scores, own.scores)
     for label in set(served.labels) ^ set(own.labels):
         assert labels
+        borders = [max(own.scores.values())] if labels.multi_class else []
         if labels.thresholds:
-            border = labels.thresholds[labels.names.index(label)]
-        else:
-            border = max(own.scores.values())
-        on_the_border = abs(own.scores[label] - border) <= 2 * agreement.tolerance
+            borders.append(labels.thresholds[labels.names.index(label)])
+        on_the_border = any(abs(own.scores[label] - b) <= 2 * agreement.tolerance for b in borders)
         agreement.require(on_the_border, f"only one of the two gives the label {label!r}")

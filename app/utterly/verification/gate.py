@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from utterly.options import check_positive
 from utterly.reading import Data, Files, ReadOptions, Split, bundles_in, checked
-from utterly.verification.agreement import Agreement
+from utterly.verification.agreement import Agreement, MismatchError
 from utterly.verification.calls import probe_calls, verify_calls
 from utterly.verification.tickets import probe_tickets, verify_tickets
 from utterly_client import Client
+from utterly_client.plans import run
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.calls.records import as_call
 from utterly_runtime.errors import InputError
@@ -42,6 +43,7 @@ def _verify(
     reading: ReadOptions | None,
 ) -> Iterator[Agreement]:
     reading = checked(reading, bundle.kind, data)
+    client = _pinned_to(client, bundle)
     if bundle.kind == "calls":
         calls = data.read(reading.call_reader(), as_call) if data else probe_calls()
         yield from verify_calls(client, bundle, calls, tolerance)
@@ -50,3 +52,15 @@ def _verify(
         tickets = data.read(reader, as_ticket) if data else probe_tickets(bundle)
         yield from verify_tickets(client, bundle, tickets, tolerance)
         reader.finish()
+
+
+def _pinned_to(client: Client, bundle: Bundle) -> Client:
+    """The bundle may be the live version or a candidate, but no earlier one."""
+    if not (served := run(client._describe(bundle.kind))):
+        return client
+    for version in reversed(served.versions):
+        if version.model == bundle.id and version.role != "earlier":
+            return client._for(None, version.version)
+    raise MismatchError(
+        f"the server's {served.name!r} differs from {bundle.path}: it is another bundle"
+    )

@@ -7,16 +7,18 @@ from typing import Any
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
-from utterly_export.repository.options import ExportOptions
 from utterly_runtime.arrays import Arrays
 from utterly_runtime.engines.graph import TensorSpec
 from utterly_runtime.errors import InputError
 from utterly_runtime.kinds import SomeKind
-from utterly_runtime.serving.layout import CONFIG, FRONTS, Deployment, Graph
+from utterly_runtime.serving.layout import CONFIG, Deployment, Graph, public_names
+from utterly_runtime.wire import front_name
 
 Config = Any  # a ModelConfig message
 
 WARMUP = "warmup"  # the folder where the server looks for a warm-up's files
+
+THREADS = "intra_op_thread_count"  # a parameter of ONNX Runtime's back end
 
 _NATIVE_BACKENDS = {"onnx": "onnxruntime", "tensorrt": "tensorrt"}
 _HEURISTIC = "1"
@@ -41,28 +43,35 @@ def config_text(config: Config) -> str:
     return text_format.MessageToString(config, use_short_repeated_primitives=True)
 
 
-def front_config(name: str, kind: SomeKind, options: ExportOptions) -> Config:
-    """All versions share it, and the newest is served, so it names the newest one's labels."""
-    config = read_config(shipped_model(name))
+def ensemble_config(name: str, shipped: str, kind: SomeKind) -> Config:
+    """It names the labels of the live version."""
+    config = read_config(shipped_model(shipped))
+    config.name, config.ensemble_scheduling.step[-1].model_name = name, front_name(name)
     for parameter, names in kind.label_names.items():
         config.parameters[parameter].string_value = json.dumps(names)
-    config.instance_group[0].count += options.instances - 1
-    if options.max_queue:
-        config.dynamic_batching.default_queue_policy.max_queue_size = options.max_queue
+    return config
+
+
+def front_config(name: str, shipped: str, instances: int, max_queue: int | None) -> Config:
+    config = read_config(shipped_model(front_name(shipped)))
+    config.name = front_name(name)
+    config.instance_group[0].count += instances - 1
+    if max_queue:
+        config.dynamic_batching.default_queue_policy.max_queue_size = max_queue
     return config
 
 
 def network_config(
-    kind: SomeKind, deployment: Deployment, options: ExportOptions, warmup: Arrays
+    kind: SomeKind, deployment: Deployment, instances: int, threads: int | None, warmup: Arrays
 ) -> Config:
     if deployment.graph:
-        config = _graph_config(kind, deployment.graph, options)
+        config = _graph_config(kind, deployment.backend, deployment.graph, threads)
     else:
         config = read_config(shipped_model(f"{deployment.kind}_network"))
     config.name = deployment.network
     # A front instance makes one call at a time, so with as many network instances for each front,
     # a live update does not wait behind a long call.
-    count = options.instances * len(FRONTS[deployment.kind])
+    count = instances * len(public_names(deployment.name, deployment.kind))
     config.instance_group.add(kind=_instance_kind(deployment), count=count)
     sample = config.model_warmup.add(name="sample", batch_size=1)
     for name, array in warmup.items():
@@ -72,22 +81,22 @@ def network_config(
     return config
 
 
-def _graph_config(kind: SomeKind, graph: Graph, options: ExportOptions) -> Config:
+def _graph_config(kind: SomeKind, backend: str, graph: Graph, threads: int | None) -> Config:
     signature = kind.graph_binding(graph).signature
     # No batch dimension: a native back end cannot batch packed streams, so the front packs.
     config = schema.ModelConfig(
-        backend=_NATIVE_BACKENDS[options.backend],
+        backend=_NATIVE_BACKENDS[backend],
         max_batch_size=0,
         input=map(_tensor, signature.inputs),
         output=map(_tensor, signature.outputs),
     )
-    if options.backend == "onnx":
+    if backend == "onnx":
         # A memory plan is kept for every shape ever seen, and nearly every batch has a new one.
         config.parameters["enable_mem_pattern"].string_value = "0"
         # A CUDA conv is planned again at each change of shape: by rule, not by timing every way.
         config.parameters["cudnn_conv_algo_search"].string_value = _HEURISTIC
-        if options.threads:
-            config.parameters["intra_op_thread_count"].string_value = str(options.threads)
+        if threads:
+            config.parameters[THREADS].string_value = str(threads)
     return config
 
 

@@ -27,6 +27,7 @@ class StepResult(NamedTuple):
 class StepRequest(NamedTuple):
     state: SupportsBytes  # in process it is never written out
     utterances: Sequence[Utterance]
+    model: str | None = None  # the call's so far, which an empty state would not tell a server
 
 
 class StepReply(NamedTuple):

@@ -83,7 +83,7 @@ class Session:
             if utterances and size > _BYTES_A_REQUEST and not at_once:
                 break
             utterances.append(segment.utterance)
-        return StepRequest(state, utterances)
+        return StepRequest(state, utterances, self._latest and self._latest.predicted.model)
 
     def accept(self, request: StepRequest, reply: StepReply) -> None:
         result, self._refusals = reply.result, 0

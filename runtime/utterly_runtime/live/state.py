@@ -139,6 +139,10 @@ def _all(holds: Bool) -> bool:
     return np.count_nonzero(holds) == len(holds)
 
 
+def fingerprint_of(state: bytes) -> bytes:
+    return _checked_content(state)[:_FINGERPRINT_BYTES]
+
+
 def _checked_content(encoded: bytes) -> bytes:
     _require(len(encoded) <= _MOST_BYTES, "it is too long")
     try:

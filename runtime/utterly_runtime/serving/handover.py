@@ -1,29 +1,38 @@
-"""Keeps a front model's new version from taking over before its network has loaded.
+"""Keeps a front model's new version from taking over before its network is known to work.
 
 A running server loads the two side by side, and swaps a front in as soon as `initialize` returns.
 """
 
+import os
 import socket
 import time
+from typing import Any
 
 import triton_python_backend_utils as backend
 
 from utterly_runtime.errors import SetupError
-from utterly_runtime.serving import locks as locks
-from utterly_runtime.serving.layout import Deployment
+from utterly_runtime.probe import check_probe
+from utterly_runtime.serving import locks
+from utterly_runtime.serving.layout import Version
 
 # After this the load fails, the old version goes on serving, and the next poll tries again.
 _SECONDS_TO_WAIT = 30
 
 
-def take_over(model: str, deployment: Deployment) -> socket.socket | None:
-    """Returns when it is safe to, with a lock to hold, unless another instance holds it."""
+def take_over(public_name: str, version: Version, model: Any) -> socket.socket | None:
+    """Returns when it is safe to, with a lock to hold while it serves."""
+    deployment = version.deployment
+    serving = (lock.split("/") for lock in locks.claimed())
     # Only a swap has to wait, and only a swap may ask: a server that is still starting answers
     # `is_model_ready` with an error that it frees too soon, which can crash it (seen in 2.51).
-    if any(locks.is_claimed(f"{model}/{version}") for version in range(1, deployment.version)):
+    if any(name == public_name and int(own) != deployment.version for name, own, *_ in serving):
+        if version.network.path.exists():
+            version.network.check_files()  # or the wait would hold up every other swap
         deadline = time.monotonic() + _SECONDS_TO_WAIT
         while not backend.is_model_ready(deployment.network):
             if time.monotonic() > deadline:
                 raise SetupError(f"{deployment.network} has not loaded")
             time.sleep(0.05)
-    return locks.claim(f"{model}/{deployment.version}")
+        if deployment.graph:  # a network on the Python back end has run the probe itself
+            check_probe(model)
+    return locks.claim(f"{public_name}/{deployment.version}/{os.getpid()}")

@@ -11,9 +11,11 @@ import numpy as np
 import triton_python_backend_utils as backend
 
 from utterly_runtime.arrays import Arrays
+from utterly_runtime.bundle import PROBE
 from utterly_runtime.engines.interface import Batch, BatchLimits, Engine, Output, Precision
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.model_kind import Model, ModelKind
+from utterly_runtime.probe import check_probe
 from utterly_runtime.serving.layout import Version
 
 ENGINE = "engine"  # the output that holds EngineFacts
@@ -51,6 +53,8 @@ class EngineNetwork(ABC):
         kind = kind_of(version.bundle)
         self._engine = self.open_engine(kind, choice.name, device=device, threads=choice.threads)
         self._binding = kind.engine_binding(choice)
+        if PROBE in version.bundle:
+            check_probe(kind.model(self._engine))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return [self._respond(request) for request in requests]

@@ -1,18 +1,27 @@
 """Whole calls and live updates on the wire. An answer is JSON, or tensors and a short summary."""
 
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from utterly_runtime.arrays import Bool
 from utterly_runtime.calls.joined import SEPARATOR, JoinedUtterances
 from utterly_runtime.calls.records import Call, CallResult
-from utterly_runtime.calls.scores import CallPredictions, Columns, Labels, Predictions
+from utterly_runtime.calls.scores import CallPredictions, Labels
+from utterly_runtime.evidence import CallEvidence, ExplainedCall, explained_call
 from utterly_runtime.live.records import StepReply, StepRequest, StepResult
-from utterly_runtime.wire import RESULT, Outputs, Request, bytes_output
+from utterly_runtime.wire import (
+    NO_OPTIONS,
+    RESULT,
+    Options,
+    Outputs,
+    Request,
+    bytes_output,
+    evidence_in,
+)
+from utterly_runtime.wire.rows import Received, chosen_of, columns_of, predictions_of, rows_of
 from utterly_runtime.wire.utterances import encode_utterances, separated
 
 NEXT_STATE = "next_state"
@@ -20,23 +29,25 @@ SUMMARY, CALL_SCORES = "summary", "call_scores"
 UTTERANCE_SCORES, UTTERANCE_CHOSEN = "utterance_scores", "utterance_chosen"
 BINARY_OUTPUTS = (SUMMARY, CALL_SCORES, UTTERANCE_SCORES, UTTERANCE_CHOSEN)
 
+Wanted = Collection[str]
 _Decoded = TypeVar("_Decoded")
+_encode = msgspec.json.Encoder().encode
 
 
 class _Whole(msgspec.Struct, kw_only=True):
+    tokens: int
+    labels: Labels
     # A server of an earlier release does not send these.
     unfamiliar: bool | None = None
     model: str | None = None
 
 
-class _Summary(_Whole):
-    tokens: int
-    labels: Labels
+class _Summary(_Whole, kw_only=True):
     call_labels: Labels
     utterance_labels: Labels
 
 
-class _LiveSummary(_Summary):
+class _LiveSummary(_Summary, kw_only=True):
     causal: bool
     first_index: int
     settled: int
@@ -51,103 +62,90 @@ class _Utterance(_Scored):
     speaker: str
 
 
-class _Call(_Whole):
-    labels: Labels
-    scores: dict[str, float]
-    id: None
-    tokens: int
-    utterances: list[_Utterance]
-
-
 class _LiveUtterance(_Scored):
     index: int
     settled: bool
 
 
-class _LiveCall(_Whole):
-    labels: Labels
+class _Call(_Whole, kw_only=True):
     scores: dict[str, float]
-    causal: bool
-    tokens: int
+    utterances: list[_Utterance]
+    top: int | None = None
+
+
+class _LiveCall(_Whole, kw_only=True):
+    scores: dict[str, float]
     utterances: list[_LiveUtterance]
+    causal: bool
+    top: int | None = None
 
 
-class _Received(Predictions):
-    """A client's scores are plain dicts, which its program can hand to `json` as they are."""
-
-    def scores_of(self, row: int) -> dict[str, float]:
-        return dict(zip(self.columns.names, self.scores[row].tolist(), strict=True))
+def encode_call(call: Call, options: Options = NO_OPTIONS) -> Request:
+    return encode_joined(JoinedUtterances.of(call.utterances), options)
 
 
-def encode_call(call: Call) -> Request:
-    return Request(encode_utterances(call.utterances), BINARY_OUTPUTS)
+def encode_joined(call: JoinedUtterances, options: Options) -> Request:
+    return Request(encode_utterances(call), _outputs_for(options), options)
 
 
-def encode_step(request: StepRequest) -> Request:
-    inputs = {"state": [bytes(request.state)], **encode_utterances(request.utterances)}
-    return Request(inputs, (NEXT_STATE, *BINARY_OUTPUTS))
+def encode_step(request: StepRequest, options: Options = NO_OPTIONS) -> Request:
+    said = encode_utterances(JoinedUtterances.of(request.utterances))
+    if not (state := bytes(request.state)):
+        options = replace(options, prefer=request.model)
+    return Request({"state": [state], **said}, (NEXT_STATE, *_outputs_for(options)), options)
+
+
+def _outputs_for(options: Options) -> tuple[str, ...]:
+    return (RESULT,) if options.top or options.evidence else BINARY_OUTPUTS
 
 
 def for_json(request: Request) -> Request:
     """The same request in the form that every server takes, and that JSON can hold."""
-    return Request(separated(request.inputs))
+    outputs = (NEXT_STATE, RESULT) if NEXT_STATE in request.outputs else (RESULT,)
+    return Request(separated(request.inputs), outputs, request.options)
 
 
 def encode_call_result(
-    call: JoinedUtterances, predicted: CallPredictions, wanted: Collection[str]
+    call: JoinedUtterances, predicted: CallPredictions, wanted: Wanted, top: int | None
 ) -> Outputs:
-    outputs: dict[str, Any] = {}
-    if _wants_binary(wanted):
-        outputs |= _binary(predicted, _Summary(*_summary(predicted), **_whole(predicted)))
+    outputs = _binary(predicted, wanted, top, _Summary)
     if RESULT in wanted:
         speakers = map(bytes.decode, call.speakers.split(SEPARATOR))
-        said = list(map(_Utterance, *_rows(predicted.utterances), speakers))
-        result = _Call(
-            *_first_row(predicted.call),
-            None,
-            predicted.tokens,
-            said,
-            **_whole(predicted),
-        )
-        outputs[RESULT] = msgspec.json.encode(result)
+        rows = zip(rows_of(predicted.utterances, top), speakers, strict=True)
+        said = (_Utterance(*row, speaker) for row, speaker in rows)
+        outputs[RESULT] = _json(predicted, said, top, id=None)
     return outputs
 
 
-def decode_call_result(call: Call, outputs: Outputs) -> CallResult:
-    """The server's answer, with the id and the text that it does not echo."""
+def decode_predictions(outputs: Outputs, utterances: int) -> CallPredictions:
     if RESULT in outputs:
         predicted = _from_json(_decode(outputs, RESULT, _Call))
     else:
         predicted = _from_binary(_decode(outputs, SUMMARY, _Summary), outputs)
-    if len(predicted.utterances) != len(call.utterances):
+    if len(predicted.utterances) != utterances:
         raise ValueError("the answer has other utterances than the call")
-    return CallResult.of(call, predicted)
+    return predicted
 
 
-def encode_step_reply(reply: StepReply, wanted: Collection[str]) -> Outputs:
-    causal, predicted, first_index, settled = reply.result
-    outputs: dict[str, Any] = {NEXT_STATE: bytes(reply.state)}
-    if _wants_binary(wanted):
-        summary = _LiveSummary(
-            *_summary(predicted),
-            causal,
-            first_index,
-            settled,
-            **_whole(predicted),
-        )
-        outputs |= _binary(predicted, summary)
+def decode_call_result(call: Call, outputs: Outputs) -> CallResult:
+    """The server's answer, with the id and the text that it does not echo."""
+    return CallResult.of(call, decode_predictions(outputs, len(call.utterances)))
+
+
+def decode_explained_call(call: Call, outputs: Outputs) -> ExplainedCall:
+    return explained_call(decode_call_result(call, outputs), evidence_in(outputs, CallEvidence))
+
+
+def encode_step_reply(reply: StepReply, wanted: Wanted, top: int | None) -> Outputs:
+    causal, predicted, first, settled = reply.result
+    outputs = _binary(
+        predicted, wanted, top, _LiveSummary, causal=causal, first_index=first, settled=settled
+    )
     if RESULT in wanted:
-        rows = enumerate(zip(*_rows(predicted.utterances), strict=True), first_index)
-        said = [_LiveUtterance(*row, index, index < settled) for index, row in rows]
-        result = _LiveCall(
-            *_first_row(predicted.call),
-            causal,
-            predicted.tokens,
-            said,
-            **_whole(predicted),
-        )
-        outputs[RESULT] = msgspec.json.encode(result)
-    return outputs
+        rows = enumerate(rows_of(predicted.utterances, top), first)
+        said = (_LiveUtterance(*row, index, index < settled) for index, row in rows)
+        outputs[RESULT] = _json(predicted, said, top, causal=causal)
+    return {NEXT_STATE: bytes(reply.state), **outputs}
 
 
 def decode_step_reply(outputs: Outputs) -> StepReply:
@@ -158,75 +156,59 @@ def decode_step_reply(outputs: Outputs) -> StepReply:
         result = StepResult(call.causal, _from_json(call), first, settled)
     else:
         live = _decode(outputs, SUMMARY, _LiveSummary)
-        predicted = _from_binary(live, outputs)
-        result = StepResult(live.causal, predicted, live.first_index, live.settled)
+        result = StepResult(
+            live.causal, _from_binary(live, outputs), live.first_index, live.settled
+        )
     return StepReply(bytes_output(outputs, NEXT_STATE), result)
 
 
-def _wants_binary(wanted: Collection[str]) -> bool:
-    """To a model, a request that names no output names them all. That one gets the JSON alone."""
-    named = sum([name in wanted for name in BINARY_OUTPUTS])
-    return named > 0 and not (named == len(BINARY_OUTPUTS) and RESULT in wanted)
-
-
-def _whole(predicted: CallPredictions) -> dict[str, Any]:
-    return {"unfamiliar": predicted.unfamiliar, "model": predicted.model}
-
-
-def _summary(predicted: CallPredictions) -> tuple[int, Labels, Labels, Labels]:
-    tokens, call, utterances, *_ = predicted
-    return tokens, call.labels()[0], call.columns.names, utterances.columns.names
-
-
-def _binary(predicted: CallPredictions, summary: _Summary) -> Outputs:
+def _binary(
+    predicted: CallPredictions, wanted: Wanted, top: int | None, schema: type[_Summary], **more: Any
+) -> dict[str, Any]:
+    """With `top`, the scores are in the JSON alone, and the tensors have no columns."""
+    if not any(map(wanted.__contains__, BINARY_OUTPUTS)):
+        return {}
+    tokens, call, utterances, unfamiliar, model = predicted
+    columns = slice(None if top is None else 0)
+    summary = schema(
+        tokens=tokens,
+        labels=call.labels()[0],
+        unfamiliar=unfamiliar,
+        model=model,
+        call_labels=call.columns.names[columns],
+        utterance_labels=utterances.columns.names[columns],
+        **more,
+    )
     return {
-        SUMMARY: msgspec.json.encode(summary),
-        CALL_SCORES: predicted.call.scores[0],
-        UTTERANCE_SCORES: predicted.utterances.scores,
-        UTTERANCE_CHOSEN: predicted.utterances.chosen,
+        SUMMARY: _encode(summary),
+        CALL_SCORES: call.scores[0, columns],
+        UTTERANCE_SCORES: utterances.scores[:, columns],
+        UTTERANCE_CHOSEN: utterances.chosen[:, columns],
     }
 
 
 def _from_binary(summary: _Summary, outputs: Outputs) -> CallPredictions:
-    columns = _columns(summary.call_labels)
+    columns = columns_of(summary.call_labels)
     scores = np.reshape(outputs[CALL_SCORES], (1, len(columns)))
-    call = _Received(columns, scores, _chosen(columns, [summary.labels]))
+    call = Received(columns, scores, chosen_of(columns, [summary.labels]))
     arrays = np.asarray(outputs[UTTERANCE_SCORES]), np.asarray(outputs[UTTERANCE_CHOSEN])
-    utterances = _Received(_columns(summary.utterance_labels), *arrays)
+    utterances = Received(columns_of(summary.utterance_labels), *arrays)
     return CallPredictions(summary.tokens, call, utterances, summary.unfamiliar, summary.model)
 
 
-def _rows(predictions: Predictions) -> tuple[list[Labels], list[dict[str, float]]]:
-    return predictions.labels(), predictions.dicts()
-
-
-def _first_row(predictions: Predictions) -> tuple[Labels, dict[str, float]]:
-    return predictions.labels()[0], predictions.dicts()[0]
+def _json(
+    predicted: CallPredictions, said: Iterable[_Scored], top: int | None, **more: object
+) -> bytes:
+    ((labels, scores),) = rows_of(predicted.call, top)
+    whole = {"tokens": predicted.tokens, "labels": labels, "scores": scores, **more}
+    whole |= {"unfamiliar": predicted.unfamiliar, "model": predicted.model}
+    whole |= {} if top is None else {"top": top}
+    return _encode(whole | {"utterances": [msgspec.Raw(_encode(own)) for own in said]})
 
 
 def _from_json(call: _Call | _LiveCall) -> CallPredictions:
-    def predictions(rows: Sequence[_Scored | _Call | _LiveCall]) -> Predictions:
-        columns = _columns(tuple(rows[0].scores) if rows else ())
-        scores = np.array([[row.scores[name] for name in columns] for row in rows], np.float32)
-        return _Received(columns, scores, _chosen(columns, [row.labels for row in rows]))
-
-    return CallPredictions(
-        call.tokens, predictions([call]), predictions(call.utterances), call.unfamiliar, call.model
-    )
-
-
-def _chosen(columns: Columns, rows: Sequence[Labels]) -> Bool:
-    chosen = np.zeros((len(rows), len(columns)), np.bool_)
-    for row, labels in enumerate(rows):
-        for label in labels:
-            chosen[row, columns[label]] = True
-    return chosen
-
-
-@lru_cache(16)
-def _columns(names: Labels) -> Columns:
-    """A model's results share one."""
-    return Columns(names)
+    whole, said = predictions_of([call], call.top), predictions_of(call.utterances, call.top)
+    return CallPredictions(call.tokens, whole, said, call.unfamiliar, call.model)
 
 
 def _decode(outputs: Outputs, name: str, schema: type[_Decoded]) -> _Decoded:

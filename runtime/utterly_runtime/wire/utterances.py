@@ -3,16 +3,12 @@
 Triton Server makes a Python object of each element before a model sees it, so our clients join.
 """
 
-from collections.abc import Sequence
-
 from utterly_runtime.calls.joined import SEPARATOR, JoinedUtterances
-from utterly_runtime.calls.records import Utterance
 from utterly_runtime.errors import InputError
 from utterly_runtime.wire import Tensors, decode_texts
 
 
-def encode_utterances(utterances: Sequence[Utterance]) -> Tensors:
-    joined = JoinedUtterances.of(utterances)
+def encode_utterances(joined: JoinedUtterances) -> Tensors:
     return {"speaker": [joined.speakers], "text": [joined.texts]}
 
 

@@ -1,4 +1,4 @@
-"""`utterly export`: writes a model repository for Triton Server, or adds a version to one."""
+"""`utterly export`: writes a model repository for Triton Server, or adds to one."""
 
 import argparse
 import shlex
@@ -7,22 +7,30 @@ from typing import Any, get_args
 
 import utterly
 from utterly.cli.arguments import at_least
+from utterly.cli.rollout_arguments import percentage
 from utterly_runtime.engines.interface import Precision
 from utterly_runtime.engines.names import ENGINES
-from utterly_runtime.serving.layout import FRONTS, PLAN, Backend, networks
+from utterly_runtime.serving.layout import PLAN, Backend, networks
 from utterly_runtime.wire import Limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count: dict[str, Any] = {"type": at_least(1), "metavar": "N"}
-    parser.add_argument(
-        "bundles", nargs="*", type=Path, metavar="DIR", help="bundles (default: the starters)"
-    )
+    parser.add_argument("bundles", nargs="*", metavar="BUNDLE", help="default: the starters")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="REPO")
-    parser.add_argument(
-        "--backend", choices=get_args(Backend), help="what runs the networks (default: python)"
+    parser.add_argument("--name", help="the model's name (default: calls or tickets)")
+
+    new = parser.add_argument_group(
+        "a new version", "It keeps the last one's settings, but for those that a flag changes."
     )
-    parser.add_argument(
+    trial = new.add_mutually_exclusive_group()
+    trial.add_argument(
+        "--candidate", type=percentage, metavar="N%", help="it takes only this share of the calls"
+    )
+    trial.add_argument("--shadow", action="store_true", help="it sees calls, and answers none")
+    new.add_argument("--drop-labels", action="store_true", help="it may lack the last one's labels")
+    new.add_argument("--reset", action="store_true", help="start from the default settings")
+    new.add_argument(
         "--keep",
         type=at_least(2),
         metavar="N",
@@ -30,23 +38,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     network = parser.add_argument_group("the networks")
+    network.add_argument("--backend", choices=get_args(Backend), help="default: python")
     network.add_argument("--engine", choices=ENGINES, help="python: default auto, on the server")
     network.add_argument("--precision", choices=get_args(Precision), help="onnx: default fp32")
     network.add_argument("--threads", **count, help="python, onnx: CPU threads of an instance")
     network.add_argument("--batch-tokens", **count, help="onnx, tensorrt: the most in one run")
     network.add_argument(
         "--plugins",
-        action="store_true",
+        action=argparse.BooleanOptionalAction,
         help="tensorrt: run our Triton kernels as plugins (never yet run inside TensorRT)",
     )
 
     front = parser.add_argument_group("the front models")
-    front.add_argument("--instances", **count, default=1, help="processes for each (default: 1)")
+    front.add_argument("--instances", **count, help="processes for each (default: 1)")
     front.add_argument("--max-queue", **count, help="requests that may wait (default: 512)")
     for measure, limit in vars(Limits()).items():
-        front.add_argument(
-            f"--max-{measure}", **count, default=limit, help=f"in a request (default: {limit:,})"
-        )
+        place = "an answer" if measure == "scores" else "a request"
+        front.add_argument(f"--max-{measure}", **count, help=f"in {place} (default: {limit:,})")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,18 +64,18 @@ def run(args: argparse.Namespace) -> int:
         if name not in ("run", "bundles", "output")
     }
     exported = utterly.export(args.bundles or None, args.output, **options)
-    backend = exported[0].deployment.backend
 
     repository = shlex.quote(str(args.output))
-    for deployment in (network.deployment for network in exported):
-        fronts = " and ".join(FRONTS[deployment.kind])
-        print(f"Wrote version {deployment.version} of {fronts}, on the {backend} back end")
-        held = sum(n.deployment.kind == deployment.kind for n in networks(args.output))
+    for own in (network.deployment for network in exported):
+        print(f"Wrote version {own.version} of {own.name}, on the {own.backend} back end")
+        held = sum(network.deployment.name == own.name for network in networks(args.output))
         if held > 2:
             print(
                 f"  A server loads all {held} versions' networks: --keep 2 deletes the older ones"
             )
-    if backend == "tensorrt" and not all((n.path / PLAN).exists() for n in exported):
+        if args.candidate or args.shadow:
+            print(f"  It is a candidate, until: utterly promote {repository} --name {own.name}")
+    if any(n.deployment.backend == "tensorrt" and not (n.path / PLAN).exists() for n in exported):
         print(f"Build the plans where they will be served: utterly build-plans {repository}")
     else:
         print(f"Serve it: utterly serve {repository}")

@@ -22,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--host", default=ServerOptions.host, help="an IPv4 address (default: %(default)s)"
     )
+    parser.add_argument(
+        "--metrics-host",
+        default=ServerOptions.metrics_host,
+        metavar="HOST",
+        help="for the metrics, which need no token (default: %(default)s)",
+    )
     for name, port in _USUAL_PORTS._asdict().items():
         parser.add_argument(
             f"--{name}-port",
@@ -49,6 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     access = parser.add_argument_group(
         "access", "If UTTERLY_TOKEN is set, every request but a health probe must carry it."
     )
+    access.add_argument(
+        "--allow-anonymous",
+        action="store_true",
+        help="serve beyond loopback with neither a token nor mutual TLS",
+    )
     access.add_argument("--tls-cert", type=Path, metavar="PEM", help="serve gRPC over TLS")
     access.add_argument("--tls-key", type=Path, metavar="PEM", help="the key of --tls-cert")
     access.add_argument(
@@ -65,6 +76,8 @@ def run(args: argparse.Namespace) -> int:
         poll_seconds=args.poll_seconds,
         verbose=args.verbose,
         extra_flags=tuple(args.server_flag),
+        metrics_host=args.metrics_host,
+        allow_anonymous=args.allow_anonymous,
     )
     with (
         suppress(KeyboardInterrupt),

@@ -25,10 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         action="append",
-        type=Path,
-        metavar="DIR",
+        metavar="BUNDLE",
         help="a bundle that it should serve; give it twice for both kinds (default: the starters)",
     )
+    parser.add_argument("--name", help="the model on the server (default: calls or tickets)")
     defaults = ", ".join(f"{limit:g} in {precision}" for precision, limit in TOLERANCES.items())
     parser.add_argument(
         "--tolerance", type=positive_number, metavar="X", help=f"of a score (default: {defaults})"
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     (reading := reading_from(args)).check_files(args.files)
-    with connect(args) as client:
+    with connect(args, args.name) as client:
         agreements = utterly.verify(
             client, args.model, args.files or None, tolerance=args.tolerance, reading=reading
         )

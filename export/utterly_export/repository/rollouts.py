@@ -1,0 +1,123 @@
+"""Changes which of a model's versions serve. Each gives the model as it then is.
+
+A version that is withdrawn or rolled back loses its fronts, so the server loads the one before.
+Its network must answer until then, and goes with the model's next export.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from utterly_export.repository import folders
+from utterly_export.repository.changes import Changes, changing, locked
+from utterly_export.repository.options import options_of
+from utterly_export.repository.retiring import remove_fronts
+from utterly_export.repository.upgrade import upgraded
+from utterly_runtime.errors import InputError
+from utterly_runtime.kinds import kind_of
+from utterly_runtime.serving.catalogue import describe
+from utterly_runtime.serving.layout import (
+    GATE,
+    ROLLOUT,
+    Rollout,
+    Version,
+    histories,
+    networks,
+    public_names,
+)
+from utterly_runtime.wire import front_name
+from utterly_runtime.wire.catalogue import ServedModel
+
+History = list[Version]
+
+
+def list_models(repository: Path) -> list[ServedModel]:
+    return list(map(describe, _histories(repository).values()))
+
+
+def promote(repository: Path, name: str | None, share: float | None) -> ServedModel:
+    """With a `share`, the candidate takes that much and stays one."""
+    with _changing(repository, name, _has_candidate, "a candidate") as (changes, history):
+        live, candidate = (version.deployment for version in history[-2:])
+        rollout = Rollout(live.version, "candidate" if share else "promoted", share or 1.0)
+        for public in public_names(candidate.name, candidate.kind):
+            front = changes.staged / front_name(public) / str(candidate.version)
+            changes.put(folders.write_json(front / ROLLOUT, rollout))
+        if not share:
+            _make_live(changes, history[-1])
+    return describe(histories(repository)[live.name])
+
+
+def withdraw(repository: Path, name: str | None) -> ServedModel:
+    with _changing(repository, name, _has_candidate, "a candidate") as (changes, history):
+        remove_fronts(changes, history[-1].deployment)
+    return describe(history[:-1])
+
+
+def roll_back(repository: Path, name: str | None) -> ServedModel:
+    lacked = "an earlier version to go back to"
+    with _changing(repository, name, lambda own: len(own) > 1, lacked) as (changes, history):
+        if _has_candidate(history):
+            raise InputError("the newest version is still a candidate: run utterly withdraw")
+        history[-2].network.check_files()
+        remove_fronts(changes, history[-1].deployment)
+        _make_live(changes, history[-2])
+    return describe(history[:-1])
+
+
+def take_back(repository: Path, name: str, last_good: int) -> None:
+    """Deletes the versions after one, for a server that is down and cannot start with them."""
+    with _changing(repository, name, bool, "a version") as (changes, history):
+        if kept := [own for own in history if own.deployment.version <= last_good]:
+            for version in history[len(kept) :]:
+                remove_fronts(changes, version.deployment)
+            if not kept[-1].is_on_trial:
+                _make_live(changes, kept[-1])
+
+
+def remove_model(repository: Path, name: str) -> None:
+    with _changing(repository, name, bool, "a version") as (changes, history):
+        for public in public_names(name, history[-1].deployment.kind):
+            changes.remove(repository / public)
+            changes.remove(repository / front_name(public))
+        for network in networks(repository):
+            if network.deployment.name == name:
+                changes.remove(network.path.parent)
+        if len(histories(repository)) == 1:
+            changes.remove(repository / GATE)
+
+
+def _has_candidate(history: History) -> bool:
+    return history[-1].is_on_trial
+
+
+def _make_live(changes: Changes, version: Version) -> None:
+    instances = options_of(version).instances or 1
+    folders.write_configs(changes, kind_of(version.bundle), version.deployment, instances)
+
+
+def _histories(repository: Path) -> dict[str, History]:
+    if not (found := histories(repository)):
+        raise InputError(f"{repository} holds no model: write one with utterly export")
+    return found
+
+
+@contextmanager
+def _changing(
+    repository: Path, name: str | None, fits: Callable[[History], bool], lacked: str
+) -> Iterator[tuple[Changes, History]]:
+    """With no name, the model is the only one that `fits`."""
+    _histories(repository)  # no lock is left in a folder that is not a repository
+    with locked(repository):
+        found = _histories(repository)
+        if name is not None and name not in found:
+            raise InputError(f"{repository} has no model {name!r}, only {', '.join(found)}")
+        fitting = [own for own in found if name in (None, own) and fits(found[own])]
+        if not fitting:
+            subject = f"no model of {repository} has" if name is None else f"{name!r} does not have"
+            raise InputError(f"{subject} {lacked}")
+        if len(fitting) > 1:
+            raise InputError(f"give --name, as several models have {lacked}: {', '.join(fitting)}")
+        history = upgraded(repository, found[fitting[0]])
+        with changing(repository) as changes:
+            yield changes, history

@@ -1,0 +1,1 @@
+"""Good callers on a server that is put through faults."""

@@ -83,13 +83,14 @@ class Counting:
         subjects: tuple[Subject, ...] = labels or (NO_LABEL,)
         if result.unfamiliar:
             subjects += (UNFAMILIAR,)
-        place = None
+        place, is_judged = None, result.unfamiliar is not None
         for counts in groups:
             counts.total += 1
-            counts.judged += result.unfamiliar is not None
+            counts.judged += is_judged
+            given = counts.subjects
             for subject in subjects:
-                counts.subjects[subject] = number = counts.subjects.get(subject, 0) + 1
+                given[subject] = number = given.get(subject, 0) + 1
                 if number <= MOST_EXAMPLES:
                     if place is None:
                         place = self._examples.keep(result, self._number)
-                    counts.examples.setdefault(subject, []).append(place)
+                    counts.examples[subject] = (*counts.examples.get(subject, ()), place)

@@ -28,7 +28,8 @@ class Counts:
     total: int = 0
     judged: int = 0  # by a model that can tell an unfamiliar record
     subjects: Counter[Subject] = field(default_factory=Counter)
-    examples: dict[Subject, list[int]] = field(default_factory=dict)  # places in `Examples`
+    # Places in `Examples`. The garbage collector would walk lists, of which there may be a million.
+    examples: dict[Subject, tuple[int, ...]] = field(default_factory=dict)
 
     @classmethod
     def merged(cls, parts: Iterable["Counts"]) -> Self:
@@ -38,7 +39,7 @@ class Counts:
             whole.judged += part.judged
             whole.subjects.update(part.subjects)
             for subject, places in part.examples.items():
-                whole.examples.setdefault(subject, []).extend(places)
+                whole.examples[subject] = whole.examples.get(subject, ()) + places
         for subject, places in whole.examples.items():  # from all through the parts
             whole.examples[subject] = places[:: max(len(places) // MOST_EXAMPLES, 1)][
                 :MOST_EXAMPLES

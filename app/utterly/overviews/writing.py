@@ -50,7 +50,7 @@ def overview(
         check_output(path, paths)
     zone, quotes = _zone(timezone), any(map(is_a_report, outputs))
 
-    with TemporaryFile() as spool:
+    with TemporaryFile(buffering=2**16) as spool:
         examples = Examples(spool, redact=redact)
         counting = Counting(date, zone, names_in(by), examples, of_utterances=level == "utterances")
         for batch in read_results(paths, transcripts=quotes, encoding=encoding):

@@ -1,6 +1,7 @@
 """People's names in texts, by a model for named entities from the Hugging Face Hub or a folder."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.extras import require
@@ -20,7 +21,7 @@ class NameFinder:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            self._pipeline = transformers.pipeline("token-classification", source)
+            self._pipeline: Any = transformers.pipeline("token-classification", source)
         except Exception as error:  # the library's own errors, the Hub's and its HTTP client's
             cause = str(error).strip().partition("\n")[0]
             raise SetupError(f"the model for names {source} cannot be opened: {cause}") from None
@@ -28,7 +29,6 @@ class NameFinder:
         if not any(_is_a_person(label) for label in labels):
             raise InputError(f"{source} has no label for people, such as PER: name an NER model")
         tokenizer = self._pipeline.tokenizer
-        assert tokenizer
         tokenizer.model_max_length = min(tokenizer.model_max_length, _LONGEST_WINDOW)
 
     def __call__(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:

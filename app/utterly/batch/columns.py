@@ -15,7 +15,7 @@ Type = Literal["empty", "bool", "int", "float", "numeral", "date", "time", "utc"
 
 _MOST_FIELDS = 1_000
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z -]{0,22}(?:UTC)?)?")
-_NUMERAL = re.compile(r"-?(?:0|[1-9]\d{0,8})(?:\.\d{0,5}[1-9])?")
+_NUMERAL = re.compile(r"(?!-0$)-?(?:0|[1-9]\d{0,8})(?:\.\d{0,3}[1-9])?")
 _WIDER: dict[frozenset[Type], Type] = {
     frozenset(("int", "float")): "float",
     frozenset(("date", "time")): "time",

@@ -106,10 +106,8 @@ class TicketReader(Reader[Ticket]):
                 cells = mapping.row_of(own.cells, self._named) if mapping else own.cells
                 cells = with_paths(cells, self._named, own.cells)
                 is_told = mapping and mapping.columns.keys() - {"id", "label"}
-                told, fields = (
-                    own.cells if is_told else None,
-                    mapping and mapping.fields_of(own.cells),
-                )
+                told = own.cells if is_told else None
+                fields = mapping.fields_of(own.cells) if mapping else None
                 yield replace(own, cells=cells, mapped_from=told, fields=fields)
             except InputError as error:
                 yield InputError(f"{own.place}: {error}")

@@ -157,7 +157,7 @@ def _kind(chain: list[_Piece], cues: Cues) -> str:
     digits, cue = _digits(chain), cues.before(chain[0].place)
     if len(digits) in (15, 16) and cue not in ("account", "other"):
         return CARD
-    is_a_phone = cue == "phone" or (cue is None and len(digits) in _OF_A_PHONE)
+    is_a_phone = cue == "phone" or (cue in (None, "card") and len(digits) in _OF_A_PHONE)
     return PHONE if is_a_phone else ACCOUNT
 
 

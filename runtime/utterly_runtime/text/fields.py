@@ -23,7 +23,9 @@ def fields_in(cells: Mapping[Any, Any], used: Collection[str] = ()) -> dict[str,
     for name, value in cells.items():
         if name in used:
             continue
-        if isinstance(value, Mapping):
+        if type(value) is str:  # as nearly all are
+            found[str(name)] = value or None
+        elif isinstance(value, Mapping):
             prefix = "" if name == "fields" else f"{name}."
             own = ((f"{prefix}{key}", inner) for key, inner in value.items())
             found |= {key: _value(v) for key, v in own if key not in used and _is_flat(v)}

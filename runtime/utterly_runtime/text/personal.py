@@ -41,16 +41,23 @@ def is_harmless(name: str, value: FieldValue, text: str = "") -> bool:
     if is_personal_column(name):
         return False
     written = str(value).removesuffix(".0")
+    if len(written) < _SHORTEST_NUMBER - 1 and "@" not in written:
+        return True
     if len(written) > _LONGEST or (len(written) >= _SHORTEST_COPY and written in text):
         return False
-    return _is_harmless(written, bool(_OF_AN_ID_OR_A_TIME.search(_spelled(name))))
+    return _is_harmless(written, _is_of_an_id(name))
 
 
+@lru_cache(1024)
 def is_personal_column(name: str) -> bool:
     return _PERSONAL_NAME.search(_spelled(name)) is not None
 
 
 @lru_cache(1024)
+def _is_of_an_id(name: str) -> bool:
+    return _OF_AN_ID_OR_A_TIME.search(_spelled(name)) is not None
+
+
 def _spelled(name: str) -> str:
     return _WORD_EDGE.sub("_", name).strip("_").lower()
 

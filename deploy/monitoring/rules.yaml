@@ -45,13 +45,18 @@ groups:
   - name: utterly-serving
     interval: 1m
     rules:
-      # Of the models that clients call, as only those have utterly_tokens_total.
-      - record: utterly:failures:rate5m
-        expr: |
-          sum by (job, namespace, model) (rate(nv_inference_request_failure[5m]))
-          and on (job, namespace, model) utterly_tokens_total
+      # Triton Server counts a refusal as a success, and our clients call the fronts directly. In
+      # an older repository, a front has its model's own name.
       - record: utterly:requests:rate5m
-        expr: sum by (job, namespace, model) (rate(nv_inference_request_success[5m])) + utterly:failures:rate5m
+        expr: |
+          (
+            label_replace(
+              sum by (job, namespace, model) (rate(nv_inference_request_success{model=~".+_front"}[5m])),
+              "model", "$1", "model", "(.+)_front"
+            )
+            or sum by (job, namespace, model) (rate(nv_inference_request_success[5m]))
+          )
+          and on (job, namespace, model) utterly_tokens_total
       - alert: UtterlyDown
         expr: up == 0 and on (job, instance) last_over_time(utterly_tokens_total[1d])
         for: 2m
@@ -76,12 +81,3 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.model }} refuses {{ $value | humanizePercentage }} of its requests for {{ $labels.reason }}"
-      # What fails and is no refusal: a fault, a full queue or a caller that gave up.
-      - alert: UtterlyErrors
-        expr: |
-          (utterly:failures:rate5m - sum by (job, namespace, model) (rate(utterly_refusals_total[5m])))
-          / utterly:requests:rate5m > 0.01
-        for: 10m
-        labels: { severity: critical }
-        annotations:
-          summary: "{{ $labels.model }} fails {{ $value | humanizePercentage }} of its requests"

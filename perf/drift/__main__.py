@@ -43,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> None:
             }
             results["series"] = len(query('{__name__=~"utterly_(results|bucket|profile)_.*"}'))
             queries = dashboard_queries(f"{300_000 // args.speed}ms")
-            results["dashboard_queries_without_data"] = [own for own in queries if not query(own)]
+            results["dashboard_queries_without_data"] = [
+                own for own in queries if not query(f"({own}) != 0")
+            ]
         results["false_alarms"] = false_alarms(utterly.load(folder / "bundle"), args.valid)
     print(write_result("drift_alert", results | {"speed": args.speed}), results)
     if results["test"]["alerts"] or "UtterlyDrift" not in results["off_topic"]["alerts"]:
@@ -55,19 +57,18 @@ def _send(
 ) -> dict[str, Any]:
     """Each call once, in a random order and at an even pace."""
     random.Random(0).shuffle(calls)
-    start, largest = time.monotonic(), dict[str, float]()
+    start, drifts = time.monotonic(), list[float]()
     fired: dict[str, dict[str, int]] = {}
     for minute in range(_MINUTES):
         client.analyze(calls[minute::_MINUTES])
         time.sleep(max(start + (minute + 1) * 60 / speed - time.monotonic(), 0))
-        for series in query("max by (measure) (utterly:drift:ratio1h)"):
-            measure, points = series["metric"]["measure"], 100 * float(series["value"][1])
-            largest[measure] = max(largest.get(measure, 0), points)
+        found = query("100 * max(utterly:drift:ratio1h) or vector(0)")
+        drifts.append(round(float(found[0]["value"][1]), 1))
         for labels in (own["metric"] for own in query('ALERTS{alertstate="firing"}')):
             measures = fired.setdefault(labels["alertname"], {})
             measures.setdefault(labels.get("measure", ""), minute + 1)
     # `alerts` has the minute, by the rules' clock, at which each first fired.
-    return {"calls": len(calls), "largest_drift": largest, "alerts": fired}
+    return {"calls": len(calls), "drift_by_minute": drifts, "alerts": fired}
 
 
 if __name__ == "__main__":

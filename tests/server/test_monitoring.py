@@ -46,6 +46,8 @@ def test_a_profiles_own_records_are_counted_as_it_has_them(watched):
             time.sleep(1)
             client.models()  # any later request sends what was held back
             assert metric(server, "utterly_results_total", **own) == 30
+            # The rules take a model's requests from this series.
+            assert metric(server, "nv_inference_request_success", model=f"{name}_front") >= 30
             profile = Profile.from_bundle(utterly.load(folder / name).bundle)
             assert metric(server, "utterly_profile_records", **own) == 30
             for measure, buckets in profile.buckets.items():

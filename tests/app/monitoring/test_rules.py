@@ -38,17 +38,15 @@ def results(model, *, per_minute, share, profile_share=0.04, records=500):
             yield series("utterly_profile_share", f"{profile_share}x{MINUTES}", **own)
 
 
-def front(model, *, waiting=0, refused=0, failed=0, reason="tokens", up=1):
+def front(model, *, waiting=0, refused=0, reason="tokens", up=1, suffix="_front"):
     own = {"model": model, "version": "1", "instance": model}
+    tritons = own | {"model": model + suffix}
     yield series("up", f"1x10 {up}x{MINUTES}", instance=model)
-    yield series(
-        "nv_inference_pending_request_count",
-        f"{waiting}x{MINUTES}",
-        **own | {"model": f"{model}_front"},
-    )
-    yield counter("nv_inference_request_success", 100 - refused - failed, **own)
-    yield counter("nv_inference_request_failure", refused + failed, reason="BACKEND", **own)
-    yield counter("nv_inference_request_duration_us", 1000, **own)
+    yield series("nv_inference_pending_request_count", f"{waiting}x{MINUTES}", **tritons)
+    yield counter("nv_inference_request_success", 100, **tritons)
+    yield counter("nv_inference_request_duration_us", 1000, **tritons)
+    if suffix:  # its ensemble, which only other clients call
+        yield counter("nv_inference_request_success", 1, **own)
     yield counter("utterly_refusals_total", refused, reason=reason, worker="1", **own)
     yield counter("utterly_stage_seconds_total", 1, stage="read", worker="1", **own)
     yield counter("utterly_shadow_total", 1, outcome="same", worker="1", **own)
@@ -71,7 +69,7 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         *front("steady", waiting=100, refused=2),
         *front("swapped", refused=20, reason="start_again"),
         *front("refusing", refused=20),
-        *front("failing", failed=5),
+        *front("older", suffix=""),
         *front("full", waiting=500),
         *front("down", up=0),
         series("up", f"0x{MINUTES}", job="another", instance="elsewhere"),
@@ -81,7 +79,6 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         "UtterlyNoProfile": 'model="old"',
         "UtterlyRefusals": 'model="refusing"',
         "UtterlyQueueNearlyFull": 'model="full_front"',
-        "UtterlyErrors": 'model="failing"',
         "UtterlyDown": 'instance="down"',
     }
     in_a_batch = Shift.of("", 20, 500, 1500, 6000).drift / 100
@@ -89,6 +86,7 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         *(f'ALERTS{{alertname="{n}",alertstate="firing",{own}}}' for n, own in firing.items()),
         f"count(ALERTS) == {len(firing)}",
         f'abs(utterly:drift:ratio1h{{model="drifted"}} - {in_a_batch}) < 1e-9',
+        'abs(60 * utterly:requests:rate5m{model="older"} - 100) < 1e-9',
         *dashboard_queries("5m"),
     ]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": list(map(holds, queries))}

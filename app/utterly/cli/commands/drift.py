@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from utterly.cli.input_arguments import FILES_HELP
 from utterly.monitoring.drift import drift
 from utterly.monitoring.shifts import TOLERANCE, Drift
+from utterly.starters import starter
 from utterly.terminal import console, json_line, plain, table
 from utterly_runtime.profile import Measure
 
@@ -27,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"The exit status is {_DRIFTED} if the results have drifted."
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="RESULTS", help=f"of analyze or route: {FILES_HELP}")
-    add("--model", required=True, metavar="DIR", help="the bundle that made them")
+    add(
+        "--model", metavar="BUNDLE", help="the one that made them (default: the starter call model)"
+    )
     add(
         "--tolerance",
         type=float,
@@ -40,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    found = drift(args.model, args.files, tolerance=args.tolerance, encoding=args.encoding)
+    model = args.model or starter("calls")
+    found = drift(model, args.files, tolerance=args.tolerance, encoding=args.encoding)
     if args.json:
         print(json_line(found.to_dict()))
     else:

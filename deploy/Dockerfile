@@ -19,6 +19,7 @@ ARG EXTRAS=tensorrt
 RUN --mount=type=bind,target=/source \
     pip3 install --no-cache-dir "/source[${EXTRAS}]" \
     "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')" \
+    && python3 -c 'import tensorrt' \
     && install -d -o 1000 -g 1000 /models
 COPY --chmod=755 deploy/start.sh /usr/local/bin/utterly-start
 

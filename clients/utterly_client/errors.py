@@ -5,7 +5,7 @@ import re
 import grpc
 
 from utterly_runtime.errors import InputError, UtterlyError
-from utterly_runtime.wire import FAULT, STATUSES
+from utterly_runtime.wire import FAULT, STATUSES, front_name
 
 
 class ServerError(UtterlyError):
@@ -63,6 +63,8 @@ def translate(failure: grpc.RpcError, url: str, model: str) -> UtterlyError:
             return NoSuchModelError(f"{url} does not serve the model '{model}'")
         return ServerError(f"the model '{model}' at {url} cannot answer: {details}")
     if status == "INVALID_ARGUMENT" and "unexpected inference output" in details:
+        if f"'{front_name(model)}'" in details:
+            return ServerError(f"'{model}' at {url} is a model for tickets, not for calls")
         return NoSuchOutputError(f"{url} failed: {details}")
     if status in _BY_STATUS:
         return _BY_STATUS[status](details)

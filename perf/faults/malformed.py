@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
@@ -10,7 +10,7 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from utterly_client.messages import infer_request
 from utterly_runtime import wire
 
-Message = service_pb2.ModelInferRequest
+Message: TypeAlias = service_pb2.ModelInferRequest
 
 _NEIGHBOURS = 8
 _GOOD: dict[str, wire.Tensors] = {

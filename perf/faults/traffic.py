@@ -1,4 +1,4 @@
-"""Good callers, with the client's default settings. Each checks its results against the bundle's."""
+"""Good callers, with the client's default settings. Each result is held to the bundle's."""
 
 import asyncio
 import random
@@ -64,8 +64,8 @@ class Traffic:
             self.counts["updates"] += 1
         result = await live.result()
         known = [labels.get(None), *(labels.get(f"s{n}") for n in range(len(result.utterances)))]
-        for heard, own in zip(known, (result, *result.utterances), strict=True):
-            events_were_sound &= (heard or set()) == set(own.labels)
+        final = [result.labels, *(said.labels for said in result.utterances)]
+        events_were_sound &= [heard or set() for heard in known] == list(map(set, final))
         self._count("live_calls", self._error(result, index) if events_were_sound else float("inf"))
 
     async def whole_call(self, rng: random.Random, pause: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 
-from perf.report import batch, cpu, gpu, peers, serving, teachers
+from perf.report import batch, cpu, gpu, operations, peers, serving, teachers
 from perf.report.markdown import table
 from perf.report.plots import plots
 from perf.report.results import Results, Target
@@ -16,10 +16,10 @@ _GPU_RESULTS = ("peers_gpu", "latency_gpu", "gpu_kernels", "gpu_inference", "gpu
 
 def page(results: Results) -> str:
     on_cpu = (*cpu.targets(results), *peers.targets(results, "CPU"), *serving.targets(results))
-    on_cpu += tuple(batch.targets(results))
+    on_cpu += (*operations.targets(results), *batch.targets(results))
     on_gpu = (*peers.targets(results, "GPU"), *gpu.targets(results))
     parts = {"cpu_targets": _targets(on_cpu), "gpu_targets": _targets(on_gpu)}
-    for section in (cpu, peers, teachers, serving, batch, gpu):
+    for section in (cpu, peers, teachers, serving, operations, batch, gpu):
         parts |= section.tables(results)
     for plot in reversed(list(plots(results))):
         part = plot.name.removesuffix("_growth")

@@ -26,12 +26,6 @@ def targets(results: Results) -> Iterator[Target]:
     )
     yield target("The same, against scoring the whole call again", f"40{TIMES} less", cost, _saved)
     yield target(
-        "200 live calls through 5% bad requests, a `kill -9` and a version swap",
-        "all right, memory flat",
-        results["live_load"],
-        _survived,
-    )
-    yield target(
         "The server, saturated, against in process", "80%", results["server_calls_small"], _share
     )
     yield target(
@@ -65,14 +59,6 @@ def _saved(cost: Any) -> Finding:
     )
 
 
-def _survived(load: Any) -> Finding:
-    return Finding(
-        f"{load['wrong_calls']} of {load['calls']} wrong, memory {ratio(load['memory_growth'])}",
-        load["passed"] and load["calls"] >= 200,
-        "The server keeps no state of a call.",
-    )
-
-
 def _share(server: Any) -> Finding:
     stages, share = server["stages_saturated"], server["paths"][_SATURATED]["share_of_in_process"]
     return Finding(
@@ -95,7 +81,6 @@ def _lean(front: Any) -> Finding:
 def tables(results: Results) -> dict[str, str]:
     return {
         "live_cost": results.shown("live_cost_small", _cost),
-        "live_load": results.shown("live_load", _load),
         "server_calls": results.shown("server_calls_small", _calls),
         "server_front": results.shown("server_front", _front),
         "server_live": results.shown("server_live_small", _live),
@@ -114,19 +99,6 @@ def _cost(cost: Any) -> str:
         f"In process, {figure(outside)} ms of an update is outside the network. "
         f"The live call's scores end within {error(worst)} of the whole call's."
     )
-
-
-def _load(load: Any) -> str:
-    rows = [
-        ("Calls, all in progress at once", f"{load['calls']:,}"),
-        ("Updates", f"{load['updates']:,}"),
-        ("Bad requests", f"{load['bad_requests']:,}"),
-        ("Bad requests that were not refused", load["bad_requests_answered"]),
-        ("Calls with a wrong result", load["wrong_calls"]),
-        ("Largest score error", error(load["largest_score_error"])),
-        ("Server's MiB, by quarter after the swap", ", ".join(map(figure, load["memory_mb"]))),
-    ]
-    return table((f"On `{load['preset']}`", ""), rows)
 
 
 def _calls(server: Any) -> str:

@@ -30,7 +30,9 @@ ON_THE_CPU = {
 }
 SERVED = {
     "live_cost_small": "perf.live.cost",
-    "live_load": "perf.live.load",
+    "server_faults": "perf.faults",
+    "server_isolation": "perf.server.isolation",
+    "server_neighbours": "perf.server.neighbours",
     "server_calls_small": "perf.server.calls",
     "server_live_small": "perf.server.live",
 }

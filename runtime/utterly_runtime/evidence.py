@@ -61,15 +61,15 @@ class ExplainedTicket(TicketResult):
 
 
 def explained_call(result: CallResult, evidence: CallEvidence) -> ExplainedCall:
-    return ExplainedCall(**_parts(result) | {"evidence": evidence})
+    return ExplainedCall(**_parts(result, evidence))
 
 
 def explained_ticket(result: TicketResult, evidence: TicketEvidence) -> ExplainedTicket:
-    return ExplainedTicket(**_parts(result) | {"evidence": evidence})
+    return ExplainedTicket(**_parts(result, evidence))
 
 
-def _parts(result: CallResult | TicketResult) -> dict[str, Any]:
-    return {own.name: getattr(result, own.name) for own in fields(result)}
+def _parts(result: CallResult | TicketResult, evidence: object) -> dict[str, Any]:
+    return {own.name: getattr(result, own.name) for own in fields(result)} | {"evidence": evidence}
 
 
 def _as_json(evidence: object) -> Any:

@@ -27,6 +27,20 @@ def test_our_client(client, call_model, ticket_model):
     assert_same_routes(client.route(tickets), ticket_model.route(tickets))
 
 
+def test_our_client_gets_the_same_evidence(client, call_model, ticket_model):
+    def places(spans):
+        return {label: [(own.start, own.end) for own in found] for label, found in spans.items()}
+
+    calls, tickets = random_calls([6]), random_tickets([9])
+    (served,), (own,) = client.explain(calls), call_model.explain(calls)
+    assert any(own.evidence.utterances)
+    assert list(map(places, served.evidence.utterances)) == list(
+        map(places, own.evidence.utterances)
+    )
+    (served,), (own,) = client.explain(tickets), ticket_model.explain(tickets)
+    assert places(served.evidence) == places(own.evidence)
+
+
 def test_calls_of_any_lengths_share_a_batch_and_change_nothing(together, call_model):
     calls = random_calls([3, 1, 40, 9, 70, 2, 5, 18])
     answers, runs = together("calls", map(tensors_of, calls))

@@ -82,6 +82,7 @@ def test_no_malformed_tensor_fails_its_neighbours(server):
 def test_a_request_that_breaks_its_batch_fails_alone(server, together):
     answers, _ = together("calls", [SAID, SAID | {"text": [f"poison {CARD}"]}, SAID, SAID])
     assert list(map(status_of, answers)) == ["OK", "INTERNAL", "OK", "OK"]
+    assert metric(server, "utterly_refusals_total", reason="fault") == 1
     assert CARD not in answers[1].exception().message() + server.log
 
 

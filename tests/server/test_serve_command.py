@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import tempfile
@@ -17,6 +18,7 @@ from tests.servers import (
     running_server,
     wait_until,
 )
+from utterly import Client
 from utterly.cli import main
 from utterly.server import ServerOptions, supervisor
 from utterly.server.installation import Installation
@@ -66,11 +68,25 @@ def test_it_gives_up_on_a_crash_loop(tickets_only, monkeypatch):
     monkeypatch.setattr(supervisor, "_MOST_EARLY_FAULTS", 2)
     with running_server(tickets_only) as server:
         regions = shared_memory_of(tickets_only)
-        (tickets_only / "utterly_gate" / "1" / "model.py").write_text("import os; os._exit(1)")
+        (tickets_only / "utterly_gate" / "1" / "model.py").write_text("raise SystemError")
         server.process.kill()
         assert "failed 2 times in a row" in server.wait_for_fault()
         assert not processes_naming(str(tickets_only))
         assert not any(region.exists() for region in regions)
+
+
+def test_a_version_that_crashes_as_it_loads_does_not_keep_the_server_down(
+    tmp_path, tickets_only, ticket_bundle
+):
+    copy = shutil.copytree(tickets_only, tmp_path / "copy")
+    network = networks(export_repository(copy, [ticket_bundle]))[-1].path
+    (network / "model.py").write_text("import os, time; time.sleep(1); os._exit(1)")
+    with running_server(tickets_only) as server:
+        for part in (network.parent, copy / "tickets_front" / "2"):
+            part.rename(tickets_only / part.relative_to(copy))
+        wait_until(lambda: "Deleted version 2 of tickets" in server.log)
+        with Client(server.grpc, retries=100) as client:
+            assert client.route([{"text": "hello"}])[0].model == ticket_bundle.id
 
 
 def test_beyond_loopback_it_needs_to_know_its_callers(tickets_only, capsys):
@@ -140,7 +156,9 @@ def test_mistakes_are_named(tmp_path, tickets_only, ticket_bundle, capsys):
 
 
 def test_a_model_that_dies_while_loading_does_not_hang_the_start(tickets_only, capsys):
-    (tickets_only / "tickets_front" / "1" / "model.py").write_text("import os; os._exit(1)")
+    (tickets_only / "tickets_front" / "1" / "model.py").write_text(
+        "import os, time; time.sleep(1); os._exit(1)"
+    )
     assert "did not start" in refusal(capsys, tickets_only)
     assert not processes_naming(str(tickets_only))
 

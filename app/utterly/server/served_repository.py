@@ -61,16 +61,19 @@ class ServedRepository:
                     self._served[name] = version
 
     def take_back_unserved(self, failed: Collection[str]) -> Iterator[str]:
-        """A broken version leaves a running server on the last one, and so must a restart."""
+        """A broken version leaves a running server on the last one, and so must a restart.
+
+        `failed` is empty if a process crashed, which may have been any version's. The network of
+        one that has been rolled back is loaded too.
+        """
         for name, history in histories(self.path).items():
             newest = history[-1].deployment
-            parts = {newest.network, *public_names(name, newest.kind)}
-            if newest.version > self._served.get(name, newest.version) and parts & set(failed):
-                take_back(self.path, name, self._served[name])
-                yield (
-                    f"Version {newest.version} of {name} does not load, and has never served: "
-                    f"rolled back to version {self._served[name]}.\n"
-                )
+            if not failed or {newest.network, *public_names(name, newest.kind)} & set(failed):
+                last_good = self._served.get(name, newest.version)
+                later = [own for own in networks(self.path) if own.deployment.name == name]
+                if later[-1].deployment.version > last_good:
+                    for version in take_back(self.path, name, last_good):
+                        yield f"Deleted version {version} of {name}, to go on with {last_good}.\n"
 
     def _needed_networks(self) -> list[Version]:
         return [

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from utterly.server.installation import find_installation
 from utterly.server.janitor import Janitor, janitor
@@ -25,6 +25,12 @@ _SECONDS_TO_UNLOAD, _SECONDS_TO_STOP_AFTER_A_FAULT = 5, 1
 _SECONDS_BETWEEN_CHECKS = 0.05
 # A crash loop is this many faults in a row, each this soon after the server was ready.
 _MOST_EARLY_FAULTS, _EARLY_SECONDS = 5, 10
+
+
+class _Fault(NamedTuple):
+    cause: str
+    seconds_served: float
+    failed: list[str]  # the models that did not load
 
 
 class Server:
@@ -70,44 +76,48 @@ class Server:
 
     def _restart_until_stopped(self) -> None:
         early_faults = 0
-        while not self._stopping.is_set():
-            fault, seconds_served = self._serve()
-            if fault is None:
-                return
-            if not self._started.done():
-                raise SetupError(f"Triton Server did not start: {fault}")
-            early_faults = early_faults + 1 if seconds_served < _EARLY_SECONDS else 0
-            if early_faults == _MOST_EARLY_FAULTS:
-                raise SetupError(f"it failed {early_faults} times in a row: {fault}")
-            self._note(f"Triton Server stopped: {fault}. Starting it again.\n")
+        while not self._stopping.is_set() and (fault := self._serve()):
+            early_faults = early_faults + 1 if fault.seconds_served < _EARLY_SECONDS else 0
+            # One crash while loading may be chance.
+            is_lasting = fault.failed or early_faults > 1 or not self._started.done()
+            is_mended = not fault.seconds_served and is_lasting and self._take_back(fault.failed)
+            if not self._started.done() and not is_mended:
+                raise SetupError(f"Triton Server did not start: {fault.cause}")
+            if early_faults >= _MOST_EARLY_FAULTS and not is_mended:
+                raise SetupError(f"it failed {early_faults} times in a row: {fault.cause}")
+            self._note(f"Triton Server stopped: {fault.cause}. Starting it again.\n")
             self.restarts += 1
 
-    def _serve(self) -> tuple[str | None, float]:
-        """One run. Gives its fault, which is None if it was told to stop."""
+    def _serve(self) -> _Fault | None:
+        """One run. It has no fault if it was told to stop."""
         needed = self._repository.needed_models()
         self._run_lines.clear()
         run = self._run = self._start()
-        ready_at, failed = None, []
+        failed = []
         try:
-            if not (fault := self._watch(run, run.is_listening)) and not self._stopping.is_set():
-                if failed := [model for model in needed if not run.is_ready(model)]:
-                    fault = f"{failed[0]} did not load"
-                else:
-                    ready_at = time.monotonic()
-                    self._repository.note_served(run.is_ready)
-                    if not self._started.done():
-                        self._started.set_result(None)
-                    fault = self._watch(run, lambda: self._repository.note_served(run.is_ready))
+            cause = self._watch(run, run.is_listening)
+            if not cause and (failed := [model for model in needed if not run.is_ready(model)]):
+                cause = f"{failed[0]} did not load"
+            if not cause:
+                ready_at = time.monotonic()
+                self._repository.note_served(run.is_ready)
+                if not self._started.done():
+                    self._started.set_result(None)
+                cause = self._watch(run, lambda: self._repository.note_served(run.is_ready))
+                return _Fault(cause, time.monotonic() - ready_at, []) if cause else None
         finally:
             grace = self._options.grace_seconds + _SECONDS_TO_UNLOAD
             run.stop(grace if self._stopping.is_set() else _SECONDS_TO_STOP_AFTER_A_FAULT)
-        if ready_at is not None:
-            return fault, time.monotonic() - ready_at
-        if fault and self._started.done():
-            with suppress(UtterlyError, OSError):  # the next start fails too, with the first cause
-                for line in self._repository.take_back_unserved(failed):
-                    self._note(line)
-        return fault and (first_error("".join(self._run_lines.copy())) or fault), 0.0
+        cause = first_error("".join(self._run_lines.copy())) or cause
+        return None if self._stopping.is_set() else _Fault(cause, 0, failed)
+
+    def _take_back(self, failed: list[str]) -> bool:
+        lines = []
+        with suppress(UtterlyError, OSError):  # the next start fails too, with the first cause
+            lines = list(self._repository.take_back_unserved(failed))
+        for line in lines:
+            self._note(line)
+        return bool(lines)
 
     def _watch(self, run: Run, is_done: Callable[[], bool | None]) -> str | None:
         while not self._stopping.wait(_SECONDS_BETWEEN_CHECKS):

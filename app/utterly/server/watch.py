@@ -13,14 +13,15 @@ from pathlib import Path
 from utterly.server.janitor import SHARED_MEMORY
 
 _SECONDS_BETWEEN_LOOKS = 0.5
-_LOOKS_TO_BE_SURE = 3  # a region is made just before its process, and removed just after
+# A region is removed just after its process has ended, and made a while before it starts.
+_LOOKS_AFTER_AN_OWNER, _LOOKS_BEFORE_ONE = 4, 30
 
 
 class Watch:
     def __init__(self, server: "subprocess.Popen[str]", region_prefix: str) -> None:
         self._server, self._prefix = server, region_prefix
         self._owners: dict[str, Path] = {}  # each region's process, as its folder in /proc
-        self._looks_without_owner: dict[str, int] = {}
+        self._looks_left: dict[str, int] = {}  # for each region without a process
         self._last_look = time.monotonic()
 
     def fault(self) -> str | None:
@@ -28,10 +29,10 @@ class Watch:
             return f"its exit status was {self._server.returncode}"
         if time.monotonic() - self._last_look < _SECONDS_BETWEEN_LOOKS:
             return None
-        earlier = self._looks_without_owner
-        self._looks_without_owner = {own: earlier.get(own, 0) + 1 for own in self._orphans()}
+        earlier = self._looks_left | dict.fromkeys(self._owners, _LOOKS_AFTER_AN_OWNER)
+        self._looks_left = {own: earlier.get(own, _LOOKS_BEFORE_ONE) - 1 for own in self._orphans()}
         self._last_look = time.monotonic()
-        if _LOOKS_TO_BE_SURE in self._looks_without_owner.values():
+        if 0 in self._looks_left.values():
             return "a model's process has died, perhaps for lack of memory"
         return None
 

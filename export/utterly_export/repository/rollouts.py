@@ -11,7 +11,7 @@ from pathlib import Path
 from utterly_export.repository import folders
 from utterly_export.repository.changes import Changes, changing, locked
 from utterly_export.repository.options import options_of
-from utterly_export.repository.retiring import remove_fronts
+from utterly_export.repository.retiring import remove_fronts, retire
 from utterly_export.repository.upgrade import upgraded
 from utterly_runtime.errors import InputError
 from utterly_runtime.kinds import kind_of
@@ -65,14 +65,14 @@ def roll_back(repository: Path, name: str | None) -> ServedModel:
     return describe(history[:-1])
 
 
-def take_back(repository: Path, name: str, last_good: int) -> None:
-    """Deletes the versions after one, for a server that is down and cannot start with them."""
+def take_back(repository: Path, name: str, last_good: int) -> list[int]:
+    """Deletes the versions after one, for a server that cannot start with them. Gives which."""
     with _changing(repository, name, bool, "a version") as (changes, history):
-        if kept := [own for own in history if own.deployment.version <= last_good]:
-            for version in history[len(kept) :]:
-                remove_fronts(changes, version.deployment)
-            if not kept[-1].is_on_trial:
-                _make_live(changes, kept[-1])
+        kept = [own for own in history if own.deployment.version <= last_good]
+        gone = retire(changes, name, {own.deployment.version for own in kept}) if kept else []
+        if history[-1].deployment.version in gone and not kept[-1].is_on_trial:
+            _make_live(changes, kept[-1])
+    return gone
 
 
 def remove_model(repository: Path, name: str) -> None:

@@ -43,7 +43,8 @@ def explain_call(model: CallPredictor, result: CallResult) -> ExplainedCall:
     said = [Utterance(own.speaker, own.text) for own in result.utterances]
     (tokens,) = model.tokenizer.encode([said])
     words = words_in([own.text for own in said], model.tokenizer)
-    labels = dict(enumerate((own.labels for own in (result, *result.utterances)), _WHOLE_CALL))
+    rows = [result.labels, *(own.labels for own in result.utterances)]
+    labels = dict(enumerate(rows, _WHOLE_CALL))
     weighed: dict[tuple[int, str], list[tuple[_Places, Float32]]] = {}
     if any(labels.values()):
         for owner, label, missing, weights in _weigh(model, tokens, words, labels):
@@ -61,7 +62,9 @@ def _spans(words: Words, weighed: Sequence[tuple[_Places, Float32]]) -> tuple[Ca
     places, weights = map(np.concatenate, zip(*weighed, strict=True))
     where = np.stack([words.utterance[places], words.start[places], words.end[places]], axis=1)
     return tuple(
-        CallSpan(*map(int, where[row]), round(float(weights[row]), 4)) for row in strongest(weights)
+        CallSpan(utterance, start, end, round(float(weights[row]), 4))
+        for row in strongest(weights)
+        for utterance, start, end in [where[row].tolist()]
     )
 
 

@@ -8,7 +8,9 @@ from typing import Any, Literal, get_args
 import triton_python_backend_utils as backend
 
 Stage = Literal["read", "network", "write"]
-Reason = Literal["invalid", "start_again", "busy", "bytes", "utterances", "tokens", "scores"]
+Reason = Literal[
+    "invalid", "start_again", "busy", "bytes", "utterances", "tokens", "scores", "fault"
+]
 Shadowed = Literal["same", "different", "failed", "dropped"]
 
 _BATCH_TOKENS = [float(4**power) for power in range(3, 10)]  # 64 to 262,144

@@ -19,9 +19,8 @@ class BusyError(UtterlyError):
 
 def failure(error: Exception, metrics: Metrics) -> Any:
     """Call it for each response: those that share one TritonError crash the server (in 2.51)."""
-    if reason := _reason_to_refuse(error):
-        metrics.refused(reason)
-    else:
+    metrics.refused(reason := _reason_to_refuse(error))
+    if reason == "fault":
         backend.Logger.log_error(_describe(error))
     # Its frames may hold it in turn, and that cycle would keep the whole batch.
     error.__traceback__ = None
@@ -34,14 +33,14 @@ def failure(error: Exception, metrics: Metrics) -> Any:
     )
 
 
-def _reason_to_refuse(error: Exception) -> Reason | None:
+def _reason_to_refuse(error: Exception) -> Reason:
     if isinstance(error, LimitError):
         return error.measure
     if isinstance(error, StartAgainError):
         return "start_again"
     if isinstance(error, BusyError):
         return "busy"
-    return "invalid" if isinstance(error, InputError | NotServedError) else None
+    return "invalid" if isinstance(error, InputError | NotServedError) else "fault"
 
 
 def _describe(error: Exception) -> str:

@@ -1,9 +1,11 @@
 """The versions that one front answers with, and which of them takes a request."""
 
 import random
+from contextlib import suppress
 from typing import Any
 
 from utterly_runtime.calls.scores import CallPredictions
+from utterly_runtime.errors import BundleError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving import locks
 from utterly_runtime.serving.catalogue import describe
@@ -98,9 +100,13 @@ class Versions:
             opened.close()
 
     def _earlier(self) -> list[Version]:
-        newest = self.newest.version
-        found = versions_in(newest.path.parent)
-        return [*(own for own in found if int(own.path.name) < int(newest.path.name)), newest]
+        """One that is damaged, or is being deleted, must not keep the newest from loading."""
+        newest, found = self.newest.version, []
+        for own in versions_in(newest.path.parent):
+            with suppress(BundleError, OSError):
+                if own.deployment.version < newest.deployment.version and own.bundle:
+                    found.append(own)
+        return [*found, newest]
 
     def _named(self, name: str) -> Opened:
         """By its number, or by its bundle's id."""

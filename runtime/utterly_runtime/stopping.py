@@ -4,6 +4,7 @@ Python acts on a signal only between its own instructions, so a library's native
 its end. Nothing here takes effect in a program that has not called `stop_on_signals`.
 """
 
+import atexit
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _GRACE_SECONDS = 1.2
@@ -30,6 +31,7 @@ def stop_on_signals() -> None:
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_end_if_stuck, args=[reader], daemon=True).start()
     _hand_to(_interrupt, [own for own in _SIGNALS if signal.getsignal(own) != signal.SIG_IGN])
+    atexit.register(_skip_teardown)  # the first to be registered is the last to run
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=leave_to_system)  # or a child's would end its parent
 
@@ -70,6 +72,14 @@ def _interrupt(number: int, frame: object) -> None:
     if len(_received) == 1:  # a second would break into the cleaning up
         sys.unraisablehook = lambda error: None  # it may land in a destructor
         raise KeyboardInterrupt
+
+
+def _skip_teardown() -> None:
+    """Freeing torch's objects one by one takes seconds, during which no other thread runs."""
+    if (status := stopped_status()) is not None:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
 
 
 def _end_if_stuck(signals: socket.socket) -> None:

@@ -63,6 +63,8 @@ def infer_features(
         if roles.setdefault(column_name(given), role) != role:
             raise InputError(f"{given} is named by two flags: choose one")
     labels = [ticket.label for ticket in tickets]
+    # A ticket that was saved three times is still one person's. Rows with no text may be anyone's.
+    distinct = {(own.text or at, str(rows[at])): at for at, own in enumerate(tickets)}.values()
     continuous, categorical, ignored = [], [], {}
     for name in names:
         values = [row.get(name) for row in rows]
@@ -79,7 +81,7 @@ def infer_features(
             ignored[name] = f"it gives the label away (--{role} {name} keeps it)"
         elif role == "continuous":
             continuous.append(_continuous(name, tickets, values))
-        elif kept := _categories(counts, asked=name in roles):
+        elif kept := _categories([categories[at] for at in distinct], asked=name in roles):
             categorical.append(Categorical(name, tuple(sorted(map(spell, kept)))))
         else:
             numbers = 2 * sum(map(has_long_number, counts)) > len(counts)
@@ -119,8 +121,9 @@ def _rounded(knots: NDArray[np.float64]) -> list[float]:
     ]
 
 
-def _categories(counts: Counter[str], *, asked: bool) -> list[str]:
+def _categories(values: Sequence[str], *, asked: bool) -> list[str]:
     """The commonest values. None if they cover little of the column, as with ids and free text."""
+    counts = Counter(filter(None, values))
     kept = [
         value
         for value, count in counts.most_common(MOST_CATEGORIES)

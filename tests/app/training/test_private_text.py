@@ -50,6 +50,7 @@ def test_a_ticket_bundle_has_no_rare_word_personal_column_or_exact_number(tmp_pa
         }
         for index, row in enumerate(ticket_rows(90))
     ]
+    rows += rows[:1] * 3
     options = utterly.TicketTraining(max_steps=1)
     model = utterly.train("tickets", rows, tmp_path / "m", options, valid=rows)
     assert not re.search(

@@ -24,7 +24,7 @@ RUN --mount=type=bind,target=/source \
 COPY --chmod=755 deploy/start.sh /usr/local/bin/utterly-start
 
 USER 1000:1000
-ENV HOME=/tmp
+ENV HOME=/tmp ORT_DISABLE_TELEMETRY=1
 ARG EXPORT_FLAGS="--backend tensorrt"
 # hadolint ignore=SC2086
 RUN --mount=type=bind,from=bundles,target=/bundles \

@@ -6,6 +6,8 @@ Each name is imported when it is first used, so that `import utterly` takes no t
 
 from importlib import import_module
 
+import utterly_runtime  # noqa: F401  (which turns off the telemetry of our libraries)
+
 _NAMES = {
     "utterly.loading": "load",
     "utterly.reading": "ReadOptions read_calls read_tickets",
@@ -22,6 +24,11 @@ _NAMES = {
     "utterly.discovery.topics": "discover",
     "utterly.suggestion.picking": "suggest",
     "utterly.overviews.writing": "overview",
+    "utterly.monitoring.copies": "add_profile",
+    "utterly.monitoring.shifts": "Drift",
+    "utterly.comparison.results": "Comparison",
+    "utterly.overviews.summary": "Overview",
+    "utterly.redaction": "redact",
     "utterly.exporting": "build_plans export",
     "utterly.rollouts": "models promote remove rollback withdraw",
     "utterly.server.options": "Ports ServerOptions ServerTls",

@@ -2,6 +2,7 @@ from utterly.batch.jobs import analyze_files as analyze_files
 from utterly.batch.jobs import route_files as route_files
 from utterly.checking.files import check as check
 from utterly.comparison.models import compare_models as compare_models
+from utterly.comparison.results import Comparison as Comparison
 from utterly.discovery.topics import discover as discover
 from utterly.evaluation.any_kind import evaluate as evaluate
 from utterly.evaluation.calls import CallEvaluation as CallEvaluation
@@ -10,11 +11,15 @@ from utterly.evaluation.tickets import compare as compare
 from utterly.exporting import build_plans as build_plans
 from utterly.exporting import export as export
 from utterly.loading import load as load
+from utterly.monitoring.copies import add_profile as add_profile
 from utterly.monitoring.drift import drift as drift
+from utterly.monitoring.shifts import Drift as Drift
+from utterly.overviews.summary import Overview as Overview
 from utterly.overviews.writing import overview as overview
 from utterly.reading import ReadOptions as ReadOptions
 from utterly.reading import read_calls as read_calls
 from utterly.reading import read_tickets as read_tickets
+from utterly.redaction import redact as redact
 from utterly.rollouts import models as models
 from utterly.rollouts import promote as promote
 from utterly.rollouts import remove as remove

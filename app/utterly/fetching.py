@@ -1,7 +1,7 @@
 """Finds a bundle: in a folder, on the Hugging Face Hub, or at any URL that fsspec reads.
 
-Only a string with a scheme is fetched. A bare `owner/name` could be a mistyped folder, which
-would then be sent to the Hub, and opened if a stranger had published a model of that name.
+A string of the form `owner/name` is the Hub's only if there is no folder `owner` here. So a
+mistyped name in a real folder never reaches the network, and nor does any `Path`.
 """
 
 import hashlib
@@ -29,11 +29,11 @@ def open_bundle(source: AnyPath) -> Bundle:
     if isinstance(source, str) and _URL.match(source):
         url = source.rstrip("/")
         return _from_hub(url) if url.startswith("hf://") else _from_url(source)
-    if _HUB_ID.fullmatch(name := os.fspath(source)) and not Path(Path(name).parts[0]).exists():
-        raise BundleError(
-            f"{name} is not a bundle: there is no such folder "
-            f"(for a model on the Hugging Face Hub, write hf://{name})"
-        )
+    if isinstance(source, str) and _HUB_ID.fullmatch(source) and not Path(source).parent.exists():
+        try:
+            return _from_hub(f"hf://{source}")
+        except UtterlyError as error:
+            raise BundleError(f"there is no folder {source}, and {error}") from None
     return Bundle(source)
 
 

@@ -50,7 +50,7 @@ def load(
 ) -> Any:
     """Opens a bundle. With no path it opens the starter model of `kind`, or the one for calls.
 
-    `path` is a folder, "hf://owner/name" on the Hugging Face Hub, or a URL that fsspec reads.
+    `path` is a folder, "owner/name" on the Hugging Face Hub, or a URL that fsspec reads.
     A `CallModel` has `analyze(calls)` and `live()`, and a `TicketModel` has `route(tickets)`.
     Given a `kind`, a bundle of the other kind is refused.
     `engine` is "auto", "onnx", "onnx-int8", "torch", or on a GPU "triton" or "cudnn".

@@ -27,6 +27,7 @@ ON_THE_CPU = {
     "cpu_memory_small": "perf.cpu_memory",
     "cpu_tickets": "perf.cpu_tickets",
     "peers_cpu": "perf.against_peers --device cpu",
+    "tables": "perf.tables",
 }
 SERVED = {
     "live_cost_small": "perf.live.cost",

@@ -72,14 +72,17 @@ def test_a_model_on_the_hub_opens_from_the_hubs_own_cache(tmp_path, monkeypatch,
     (cached / "refs").mkdir()
     (cached / "refs" / ("v2" if inside else "main")).write_text(commit)
     assert utterly.load(f"hf://{url}").bundle.id == CALLS.id
-    with pytest.raises(BundleError, match="cannot fetch the bundle hf://acme/other"):
-        utterly.load("hf://acme/other")
+    assert inside or utterly.load(url).bundle.id == CALLS.id
+    with pytest.raises(
+        BundleError, match=r"no folder acme/other, and cannot fetch .*hf://acme/other"
+    ):
+        utterly.load("acme/other")
 
 
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("modles/support", "write hf://modles/support"),
+        ("tests/suport", "tests/suport is not a bundle"),
         ("suport", "suport is not a bundle"),
         ("hf://support", "hf://OWNER/NAME"),
         ("s4://bucket/model", "Protocol not known: s4"),

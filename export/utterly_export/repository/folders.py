@@ -15,6 +15,7 @@ from utterly_runtime.extras import require
 from utterly_runtime.kinds import SomeKind, kind_of
 from utterly_runtime.serving import layout
 from utterly_runtime.serving.layout import GATE, Deployment, Graph, public_names
+from utterly_runtime.stopping import nothing_to_unwind
 from utterly_runtime.wire import front_name
 
 
@@ -126,4 +127,5 @@ def _graph(kind: SomeKind, graph: Graph) -> bytes:
     require("onnx", extra="tensorrt", purpose="Writing a graph")
     from utterly_export.graphs import served_graph
 
-    return served_graph(kind, graph)
+    with nothing_to_unwind():  # the next change to the repository clears up
+        return served_graph(kind, graph)

@@ -13,6 +13,7 @@ from utterly_export.repository.retiring import retire
 from utterly_export.repository.upgrade import upgraded
 from utterly_runtime import bundle as bundle_format
 from utterly_runtime.bundle import Bundle, Kind
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.probe import check_probe
@@ -41,7 +42,7 @@ def export_repository(
         _plan(repository, name, bundle, options)  # a refused export leaves not even a folder
         _check_bundle(bundle)
     repository.mkdir(parents=True, exist_ok=True)
-    with locked(repository):
+    with naming(repository), locked(repository):
         for name, history in histories(repository).items():
             if name in named:
                 upgraded(repository, history)

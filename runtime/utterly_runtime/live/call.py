@@ -25,6 +25,11 @@ class LiveCall:
         self._session = Session()
         self._lock = threading.Lock()
 
+    @property
+    def model(self) -> str | None:
+        """The id of the bundle that last scored it."""
+        return self._session.model
+
     def update(
         self,
         *,
@@ -89,6 +94,11 @@ class AsyncLiveCall:
         self._step = step
         self._session = Session()
         self._lock = asyncio.Lock()
+
+    @property
+    def model(self) -> str | None:
+        """The id of the bundle that last scored it."""
+        return self._session.model
 
     async def update(
         self,

@@ -50,6 +50,10 @@ class Session:
         self._restarts = self._refusals = 0
         self._most_utterances: int | None = None  # in a request, once a larger one was refused
 
+    @property
+    def model(self) -> str | None:
+        return self._latest.predicted.model if self._latest else None
+
     def put_event(self, event: Event) -> None:
         for t in self._turns.feed(event):
             self.transcript.put(t.id, t.speaker, t.text, t.start_ms, t.end_ms, t.final)
@@ -83,7 +87,7 @@ class Session:
             if utterances and size > _BYTES_A_REQUEST and not at_once:
                 break
             utterances.append(segment.utterance)
-        return StepRequest(state, utterances, self._latest and self._latest.predicted.model)
+        return StepRequest(state, utterances, self.model)
 
     def accept(self, request: StepRequest, reply: StepReply) -> None:
         result, self._refusals = reply.result, 0

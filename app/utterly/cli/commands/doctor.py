@@ -4,9 +4,9 @@ import argparse
 import platform
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from utterly.fetching import open_bundle
 from utterly.server.installation import check_installed
 from utterly.starters import starter
 from utterly.terminal import console, plain, table
@@ -34,13 +34,13 @@ _MODULES = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", type=Path, metavar="DIR", help="a bundle to check for (default: both starters)"
+        "--model", metavar="BUNDLE", help="a bundle to check for (default: both starters)"
     )
 
 
 def run(args: argparse.Namespace) -> int:
     paths = [args.model] if args.model else [starter("calls"), starter("tickets")]
-    bundles = [Bundle(path) for path in paths]
+    bundles = list(map(open_bundle, paths))
     installed = table("Part", "State", "For")
     installed.add_row("Python", f"{platform.python_version()} on {platform.machine()}", "")
     distributions = packages_distributions()

@@ -46,10 +46,6 @@ def answered(
         notes.say(f"suggestions with no answer are left out: {left:,} of {left + given:,}", where)
 
 
-def is_answered(row: Row) -> bool:
-    return bool((cells := _suggestion(row.cells)) and _answer(cells.get(ANSWER)))
-
-
 def _suggestion(cells: dict[str, Any]) -> dict[str, Any] | None:
     """A task is made a row, with its latest annotation. Its `predictions` are the model's."""
     if not isinstance(data := cells.get("data"), dict):

@@ -1,0 +1,1 @@
+"""Finds the reasons for contact in records that have no labels."""

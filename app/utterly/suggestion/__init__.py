@@ -1,0 +1,1 @@
+"""Picks records for a person to label, in files that training then reads."""

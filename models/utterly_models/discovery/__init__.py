@@ -1,0 +1,1 @@
+"""Finds topics in records with no labels, from a teacher's embeddings."""

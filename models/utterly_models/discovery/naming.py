@@ -1,0 +1,86 @@
+"""Puts each group of records into words, all of which are the customers' own."""
+
+import textwrap
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from utterly_models.discovery.gists import Gist
+from utterly_models.discovery.phrases import distinctive_phrases, each_with_a_new_word
+from utterly_models.teachers.cache import Embeddings
+from utterly_runtime.arrays import Float32
+
+_CANDIDATES, _PHRASES, _EXAMPLES = 24, 6, 3
+_TYPICAL_RECORDS, _MOST_COUNTED = 12, 1_000
+_LONGEST_EXAMPLE = 160  # characters
+_WEIGHT_OF_USE = 0.15  # for a name: the power of the share of records that have the phrase
+_WEIGHT_OF_ONE_WORD = 0.8
+_BYTES_OF_A_SENTENCE = 25  # a shorter example counts for less
+_WEIGHT_OF_LIKENESS = 0.3  # for an example: the cost of being like one before it
+
+
+class Group(NamedTuple):
+    gists: Sequence[Gist]  # distinct, the most typical first
+    direction: Float32  # of length 1, from the centre of all records
+
+
+class Wording(NamedTuple):
+    name: str
+    description: str
+    phrases: tuple[str, ...]
+    examples: tuple[str, ...]
+
+
+def put_into_words(groups: Sequence[Group], embeddings: Embeddings) -> list[Wording]:
+    """No two get one name, and earlier groups choose first."""
+    counted = [own.gists[:: -(-len(own.gists) // _MOST_COUNTED)] for own in groups]
+    phrases = distinctive_phrases(counted, _CANDIDATES)
+    sentences = list(map(_typical_sentences, groups))
+    texts = list(dict.fromkeys(text for own in (*phrases, *sentences) for text in own))
+    embeddings(texts, "phrases")  # in full batches
+    wordings: dict[str, Wording] = {}
+    for group, shares, said in zip(groups, phrases, sentences, strict=True):
+        ranked = list(shares)
+        if ranked:
+            fit = embeddings(ranked, "phrases") @ group.direction
+            worth = fit * np.array(list(shares.values())) ** _WEIGHT_OF_USE
+            worth *= [1 if " " in own else _WEIGHT_OF_ONE_WORD for own in ranked]
+            ranked = [ranked[at] for at in np.argsort(-worth, kind="stable")]
+        name, kept = _name(ranked, wordings), tuple(each_with_a_new_word(ranked)[:_PHRASES])
+        examples = _varied(said, normalize(embeddings(said, "phrases")), group.direction)
+        wordings[name] = Wording(name, _description(name, kept, examples), kept, examples)
+    return list(wordings.values())
+
+
+def _typical_sentences(group: Group) -> list[str]:
+    sentences = (own for gist in group.gists[:_TYPICAL_RECORDS] for own in gist)
+    return list(dict.fromkeys(map(_shortened, sentences)))
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST_EXAMPLE:
+        return text
+    return f"{textwrap.wrap(text, _LONGEST_EXAMPLE)[0]}\u2026"
+
+
+def _name(phrases: Sequence[str], taken: Collection[str]) -> str:
+    return next((own for own in phrases if own not in taken), f"topic {len(taken) + 1}")
+
+
+def _varied(sentences: Sequence[str], vectors: Float32, direction: Float32) -> tuple[str, ...]:
+    """By maximal marginal relevance (Carbonell and Goldstein 1998)."""
+    fit, likeness, chosen = vectors @ direction, np.zeros(len(sentences)), []
+    fit *= [min(len(own.encode()) / _BYTES_OF_A_SENTENCE, 1) for own in sentences]
+    for _ in sentences[:_EXAMPLES]:
+        chosen.append(best := int(np.argmax(fit - _WEIGHT_OF_LIKENESS * likeness)))
+        likeness = np.maximum(likeness, vectors @ vectors[best])
+        fit[best] = -np.inf
+    return tuple(sentences[at] for at in chosen)
+
+
+def _description(name: str, phrases: Sequence[str], examples: Sequence[str]) -> str:
+    others = ", ".join(own for own in phrases[:3] if own != name)
+    about = f"{name} ({others})" if others else name
+    return f"A contact about {about}, as in \u201c{examples[0]}\u201d"

@@ -20,8 +20,9 @@ class NameFinder:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        self._pipeline: Any
         try:
-            self._pipeline: Any = transformers.pipeline("token-classification", source)
+            self._pipeline = transformers.pipeline("token-classification", source)
         except Exception as error:  # the library's own errors, the Hub's and its HTTP client's
             cause = str(error).strip().partition("\n")[0]
             raise SetupError(f"the model for names {source} cannot be opened: {cause}") from None

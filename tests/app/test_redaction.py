@@ -5,7 +5,6 @@ import pytest
 import utterly
 from tests.result_files import rows_of
 from utterly.cli import main
-from utterly.redaction import redact
 
 TEXTS = [
     "It is 4012 8888",
@@ -41,7 +40,7 @@ def test_labels_come_before_the_masks_and_evidence_moves_with_the_text(model):
         return [result.utterances[s.utterance].text[s.start : s.end] for s in spans]
 
     (before,) = model.explain([CALL])
-    (after,) = redact([before])
+    (after,) = utterly.redact([before])
     assert [own.text for own in after.utterances][:2] == ["It is [card number]", "Go on"]
     assert after.scores == before.scores
     assert after.fields == {"queue": "fraud", "caller": "[withheld]"}
@@ -97,7 +96,7 @@ def test_names_are_masked_where_an_ner_model_finds_them(model, tmp_path):
         {"speaker": "Ann Lee", "text": f"{start}I am Ann Lee."},
         {"speaker": "agent", "text": ""},
     ]
-    (result,) = redact(model.analyze([{"utterances": said}]), names=tmp_path)
+    (result,) = utterly.redact(model.analyze([{"utterances": said}]), names=tmp_path)
     assert [(own.speaker, own.text) for own in result.utterances] == [
         ("spk_0", f"{start}I am [name]."),
         ("agent", ""),

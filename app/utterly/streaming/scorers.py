@@ -96,5 +96,5 @@ def _updated(live: LiveCall, segments: list[Segment]) -> Scored:
             )
         except InputError as error:
             scored.refusals.append(error)
-    scored.model = live.result().model if scored.changes else None
+    scored.model = live.model
     return scored

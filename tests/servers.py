@@ -48,7 +48,7 @@ def metric(running, name, **labels):
     return sum(float(value) for found, value in series if wanted <= set(found.split(",")))
 
 
-def wait_until(condition, seconds=180):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"

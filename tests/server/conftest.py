@@ -11,7 +11,7 @@ from utterly_client import Client
 
 @pytest.fixture(scope="package")
 def call_bundle(tmp_path_factory):
-    return random_call_bundle(tmp_path_factory.mktemp("calls"), int8=True)
+    return random_call_bundle(tmp_path_factory.mktemp("calls"), int8=True, probe=True)
 
 
 @pytest.fixture(scope="package")
@@ -21,7 +21,7 @@ def next_call_bundle(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def ticket_bundle(tmp_path_factory):
-    return random_ticket_bundle(tmp_path_factory.mktemp("tickets"))
+    return random_ticket_bundle(tmp_path_factory.mktemp("tickets"), probe=True)
 
 
 @pytest.fixture(scope="package")

@@ -80,10 +80,11 @@ def test_a_version_that_crashes_as_it_loads_does_not_keep_the_server_down(
 ):
     copy = shutil.copytree(tickets_only, tmp_path / "copy")
     network = networks(export_repository(copy, [ticket_bundle]))[-1].path
-    (network / "model.py").write_text("import os, time; time.sleep(1); os._exit(1)")
+    (network / "model.py").write_text("import os; os._exit(1)")
     with running_server(tickets_only) as server:
         for part in (network.parent, copy / "tickets_front" / "2"):
             part.rename(tickets_only / part.relative_to(copy))
+        server.process.kill()
         wait_until(lambda: "Deleted version 2 of tickets" in server.log)
         with Client(server.grpc, retries=100) as client:
             assert client.route([{"text": "hello"}])[0].model == ticket_bundle.id
@@ -156,9 +157,7 @@ def test_mistakes_are_named(tmp_path, tickets_only, ticket_bundle, capsys):
 
 
 def test_a_model_that_dies_while_loading_does_not_hang_the_start(tickets_only, capsys):
-    (tickets_only / "tickets_front" / "1" / "model.py").write_text(
-        "import os, time; time.sleep(1); os._exit(1)"
-    )
+    (tickets_only / "tickets_front" / "1" / "model.py").write_text("import os; os._exit(1)")
     assert "did not start" in refusal(capsys, tickets_only)
     assert not processes_naming(str(tickets_only))
 

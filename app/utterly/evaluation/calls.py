@@ -49,7 +49,7 @@ def evaluate_calls(model: CallModel, inputs: Inputs) -> CallEvaluation:
             note(f"Labels of {level} that the model does not have, scored 0: {len(unknown)}")
     if inputs.report:
         sections = [call_section(level, score, calls, kept) for level, score in scores.items()]
-        write_evaluation(sections, inputs.report)
+        write_evaluation(sections, inputs.report, inputs.paths)
     baseline = _baseline(inputs, calls, list(scores)) if inputs.baseline.train else None
     return CallEvaluation(scores.get("calls"), scores.get("utterances"), baseline)
 

@@ -63,7 +63,7 @@ def compare(
         fitted = _baseline(inputs, model, tickets) if inputs.baseline.train else None
         evaluations[name] = TicketEvaluation(**vars(score), baseline=fitted)
     if inputs.report:
-        write_evaluation(sections, inputs.report)
+        write_evaluation(sections, inputs.report, inputs.paths)
     if plot:
         plot_recall(with_baselines(evaluations), Path(plot))
     return evaluations

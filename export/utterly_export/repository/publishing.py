@@ -17,6 +17,7 @@ from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.probe import check_probe
+from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import (
     ROLLOUT,
     Deployment,
@@ -141,6 +142,8 @@ def _stage(
     """The network goes first, so that no front is ever without it."""
     history = histories(changes.repository).get(deployment.name, [])
     folders.write_network(changes, bundle, deployment, options)
+    with suppress(SetupError):
+        check_network_files(Version(changes.staged / deployment.network / "1"))
     fronts = folders.write_fronts(changes, bundle, deployment)
     if options.candidate is None:
         folders.write_configs(changes, kind_of(bundle), deployment, options.instances or 1)

@@ -5,7 +5,7 @@ Its network must answer until then, and goes with the model's next export.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from utterly_export.repository import folders
@@ -13,9 +13,10 @@ from utterly_export.repository.changes import Changes, changing, locked
 from utterly_export.repository.options import options_of
 from utterly_export.repository.retiring import remove_fronts, retire
 from utterly_export.repository.upgrade import upgraded
-from utterly_runtime.errors import InputError
+from utterly_runtime.errors import InputError, SetupError
 from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving.catalogue import describe
+from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import (
     GATE,
     ROLLOUT,
@@ -59,7 +60,8 @@ def roll_back(repository: Path, name: str | None) -> ServedModel:
     with _changing(repository, name, lambda own: len(own) > 1, lacked) as (changes, history):
         if _has_candidate(history):
             raise InputError("the newest version is still a candidate: run utterly withdraw")
-        history[-2].network.check_files()
+        with suppress(SetupError):  # the key of a hashed model may be the server's alone
+            check_network_files(history[-2].network)
         remove_fronts(changes, history[-1].deployment)
         _make_live(changes, history[-2])
     return describe(history[:-1])

@@ -35,14 +35,13 @@ class Front:
     def initialize(self, args: dict[str, str]) -> None:
         name, version = public_name_of(args["model_name"]), version_of(args)
         self._versions = Versions(name, version, self.handler)
-        newest = self._versions.newest
         try:
-            self._lock = take_over(name, version, newest.handler.model)
+            self._lock = take_over(name, version)
         except Exception:
             self._versions.close()
             raise
         in_shadow = self.has_shadow and version.rollout and version.rollout.stage == "shadow"
-        self._shadow = Shadow(newest) if in_shadow else None
+        self._shadow = Shadow(self._versions.newest) if in_shadow else None
 
     def finalize(self) -> None:
         if self._lock:

@@ -6,20 +6,19 @@ A running server loads the two side by side, and swaps a front in as soon as `in
 import os
 import socket
 import time
-from typing import Any
 
 import triton_python_backend_utils as backend
 
 from utterly_runtime.errors import SetupError
-from utterly_runtime.probe import check_probe
 from utterly_runtime.serving import locks
+from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import Version
 
 # After this the load fails, the old version goes on serving, and the next poll tries again.
 _SECONDS_TO_WAIT = 30
 
 
-def take_over(public_name: str, version: Version, model: Any) -> socket.socket | None:
+def take_over(public_name: str, version: Version) -> socket.socket | None:
     """Returns when it is safe to, with a lock to hold while it serves."""
     deployment = version.deployment
     serving = (lock.split("/") for lock in locks.claimed())
@@ -27,12 +26,10 @@ def take_over(public_name: str, version: Version, model: Any) -> socket.socket |
     # `is_model_ready` with an error that it frees too soon, which can crash it (seen in 2.51).
     if any(name == public_name and int(own) != deployment.version for name, own, *_ in serving):
         if version.network.path.exists():
-            version.network.check_files()  # or the wait would hold up every other swap
+            check_network_files(version.network)
         deadline = time.monotonic() + _SECONDS_TO_WAIT
         while not backend.is_model_ready(deployment.network):
             if time.monotonic() > deadline:
                 raise SetupError(f"{deployment.network} has not loaded")
             time.sleep(0.05)
-        if deployment.graph:  # a network on the Python back end has run the probe itself
-            check_probe(model)
     return locks.claim(f"{public_name}/{deployment.version}/{os.getpid()}")

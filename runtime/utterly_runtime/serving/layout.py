@@ -109,11 +109,6 @@ class Version:
             raise BundleError(f"{bundle.path} is not the bundle that was exported: export again")
         return bundle
 
-    def check_files(self) -> None:
-        """Of a network, which has the whole bundle."""
-        for name in self.bundle.files:
-            self.bundle.read(name)
-
     @property
     def network(self) -> "Version":
         return Version(self.path.parents[1] / self.deployment.network / "1")

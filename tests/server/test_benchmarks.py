@@ -59,9 +59,9 @@ def test_a_failed_request_is_never_counted_as_answered(server):
 
 
 def test_the_calls_benchmark_sends_every_call_and_finds_every_stage(server, setup):
-    before = metric(server, "nv_inference_request_success", model="calls")
+    before = metric(server, "nv_inference_request_success", model="calls_front")
     results = calls.measure(setup, random_calls([3, 20, 8]), rounds=1)
-    sent = metric(server, "nv_inference_request_success", model="calls") - before
+    sent = metric(server, "nv_inference_request_success", model="calls_front") - before
     assert sent == 3 + 3 + 3 + 6  # the check, the open loop, the client and half load
     assert results["score_error"] < 1e-4
     assert results["half_load"]["samples"] == 6
@@ -136,7 +136,7 @@ def test_a_deployment_with_tls_a_token_and_no_binary_outputs(server, tmp_path, m
 
 
 def test_a_wrong_address_ends_the_run_in_one_line_before_any_load(server):
-    before = metric(server, "nv_inference_request_success", model="calls")
+    before = metric(server, "nv_inference_request_success", model="calls_front")
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         closed = f"127.0.0.1:{held.getsockname()[1]}"
@@ -150,7 +150,7 @@ def test_a_wrong_address_ends_the_run_in_one_line_before_any_load(server):
         ]:
             with pytest.raises(SystemExit, match=cause):
                 run(calls, "--url", *flags)
-    assert metric(server, "nv_inference_request_success", model="calls") == before
+    assert metric(server, "nv_inference_request_success", model="calls_front") == before
 
 
 def test_flags_that_a_run_would_ignore_are_refused(server, tmp_path, capsys):

@@ -17,6 +17,7 @@ from typing import TextIO
 from utterly_readers.files import STDIN
 from utterly_readers.folders import File, is_read_from_folder, walk
 from utterly_runtime.bundle import Bundle
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError
 
 STDOUT = Path("-")
@@ -87,17 +88,6 @@ def staged_output(path: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     ):
         yield (staged := Path(scratch, path.name))
         put_in_place(staged, path, inputs)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """A write that fails, as on a full disk, does not say which file it was."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno and not error.filename:
-            error.filename = str(path)
-        raise
 
 
 def put_in_place(staged: Path, path: Path, inputs: Iterable[Path]) -> None:

@@ -58,6 +58,22 @@ def test_no_form_holds_what_was_redacted(model, source, suffix):
     assert not any(secret in content for secret in ("4012 8888", "8888 1881", " 555 ", "Ann Lee"))
 
 
+def test_a_number_is_found_in_a_script_without_spaces(model):
+    said = [{"speaker": "customer", "text": "卡号是4111111111111111谢谢"}]
+    (result,) = utterly.redact(model.analyze([{"utterances": said, "note": "电话13812345678"}]))
+    assert result.utterances[0].text == "卡号是[card number]谢谢"
+    assert result.fields == {"note": "[withheld]"}
+
+
+def test_no_field_escapes_by_its_name_or_by_being_a_tickets(model):
+    call = {"utterances": CALL["utterances"], "people": {"ann@example.com": 1, "360012345678": 2}}
+    ticket = utterly.TicketResult(None, "late", (), (), fields={"reply": "ann at gmail dot com"})
+    assert [own.fields for own in utterly.redact([*model.analyze([call]), ticket])] == [
+        {"[withheld]": "[withheld]", "people.360012345678": 2},
+        {"reply": "[withheld]"},
+    ]
+
+
 def test_a_replay_masks_a_numbers_first_digits_too(source, capsys):
     assert main(["replay", str(source), "--engine", "onnx", "--redact"]) == 0
     assert "It is [card number]" in capsys.readouterr().out

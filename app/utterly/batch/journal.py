@@ -18,10 +18,11 @@ from filelock import FileLock, Timeout
 
 from utterly.batch.encodings import Encoding
 from utterly.batch.tally import Tally
-from utterly.output import naming, put_in_place
+from utterly.output import put_in_place
 from utterly.terminal import note
 from utterly_readers.folders import UNFINISHED_SUFFIX
 from utterly_readers.reader import Found
+from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError
 
 _PRIVATE = 0o700

@@ -34,7 +34,7 @@ class Sheet(Encoding):
         self._is_csv = suffix == ".csv"
         self._rows = flat_rows.ROWS[rows]
         self._gzipped = gzipped
-        self._printed: dict[str, Type] | None = None
+        self._printed: list[str] | None = None
         self._left_out: set[str] = set()
 
     def print(self, results: Sequence[Any], output: TextIO) -> None:
@@ -45,11 +45,12 @@ class Sheet(Encoding):
             return
         types, header = types_of(result.fields for result in results), None
         if self._printed is None:
-            self._printed, header = types, _header(self._own_columns(results[0]), types)
-        for name in sorted(types.keys() - self._printed.keys() - self._left_out):
+            self._printed, header = list(types), _header(self._own_columns(results[0]), types)
+        for name in sorted(types.keys() - set(self._printed) - self._left_out):
             note(f"The column {name!r} comes after the header, so is left out: write to a file.")
             self._left_out.add(name)
-        sheets.print_csv(output, header, self._cells(map(self._stored, results), self._printed))
+        types = {name: types.get(name, "empty") for name in self._printed}  # as this chunk has them
+        sheets.print_csv(output, header, self._cells(map(self._stored, results), types))
 
     def encode(self, results: Sequence[Any], *, first: bool) -> bytes:
         header = [self._own_columns(results[0])] if first else []

@@ -27,18 +27,19 @@ def own_fields(cells: Mapping[str, Any], chosen: Chosen, said: Utterance) -> dic
 def columns_of_utterances(calls: Iterable[Iterable[Fields]]) -> set[str]:
     """Those that change inside most calls, as a confidence does. A short call may hide that."""
     changes: Counter[str] = Counter()
-    longer = 0
+    filled: Counter[str] = Counter()  # calls in which it could change
     for call in islice(calls, _CALLS_JUDGED):
         rows = list(islice(call, _ROWS_JUDGED))
-        longer += len(rows) > 1
+        cells = Counter(name for row in rows for name, own in row.items() if own is not None)
+        filled.update(name for name, count in cells.items() if count > 1)
         changes.update(name for name, values in _values(rows).items() if len(values) > 1)
-    return {name for name, count in changes.items() if 2 * count > longer}
+    return {name for name, count in changes.items() if 2 * count > filled[name]}
 
 
 def shared_fields(rows: Iterable[Fields], left_out: Collection[str]) -> Fields:
-    """An empty cell agrees with any. A column that changes, as after a transfer, lists each."""
+    """An empty cell agrees with any. A column that changes, as after a transfer, has no value."""
     return {
-        name: "; ".join(map(str, values)) if len(values) > 1 else next(iter(values), None)
+        name: next(iter(values)) if len(values) == 1 else None
         for name, values in _values(rows).items()
         if name not in left_out
     }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from utterly_readers.calls.columns import CALL_IDS, TEXTS, CallColumns
+from utterly_readers.calls.columns import CALL_IDS, TEXTS, CallColumns, Chosen
 from utterly_readers.calls.fields import own_fields, with_start_date
 from utterly_readers.calls.mapped import Context, mapped_call
 from utterly_readers.calls.speakers import Speakers
@@ -86,6 +86,7 @@ class CallReading:
         self._count = 0
         self._fields: dict[str, FieldValue] = {}
         self._changing: set[str] = set()
+        self._last: tuple[Chosen, Utterance] | None = None
 
     @property
     def fields(self) -> dict[str, FieldValue]:
@@ -102,6 +103,7 @@ class CallReading:
             self._reader.columns.text in message or usual_columns(TEXTS, message)
         ):
             found = []
+            self._keep_fields(message)  # such as the call's outcome
         else:
             found = self._of_columns(message)
         if not found:
@@ -163,22 +165,35 @@ class CallReading:
         columns = replace(self._reader.columns, ids=(), one_call=True)
         if not isinstance(final := message.get("final", True), bool):
             raise InputError("`final` must be true or false")
-        cells = {
-            name: own
-            for name, own in message.items()
-            if not (name in _CONTROLS and isinstance(own, bool))
-        }
+        cells = _without_controls(message)
         cells = with_paths(cells, columns.named, cells)
         chosen = columns.choose(tuple(cells))
         said = chosen.utterance(cells, in_a_call=True)
+        self._last = chosen, said
+        self._keep_fields(cells)
+        return [Segment(said, final)]
+
+    def _keep_fields(self, message: Object) -> None:
+        """An empty value agrees with any. The last utterance tells which keys are no fields."""
+        if not self._last:
+            return
+        (chosen, said), cells = self._last, _without_controls(message)
         ids = self._reader.columns.ids or tuple(usual_columns(CALL_IDS, cells))
         for name, value in own_fields(cells, replace(chosen, call_ids=ids), said).items():
             if name not in self._fields and len(self._fields) < _MOST_FIELDS:
+                self._fields[name] = None
+                self.held += len(name)
+            if value is None or (known := self._fields.get(name, value)) == value:
+                continue
+            if known is None:
                 self._fields[name] = value
-                self.held += len(name) + len(str(value))
-            elif value is not None and self._fields.get(name, value) != value:
+                self.held += len(str(value))
+            else:
                 self._changing.add(name)
-        return [Segment(said, final)]
+
+
+def _without_controls(message: Object) -> dict[str, Any]:
+    return {k: own for k, own in message.items() if not (k in _CONTROLS and isinstance(own, bool))}
 
 
 def _stream_mapping(message: Object) -> Mapping | None:

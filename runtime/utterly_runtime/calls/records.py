@@ -8,7 +8,7 @@ import msgspec
 
 from utterly_runtime.calls.scores import CallPredictions, Predictions, as_dict
 from utterly_runtime.errors import InputError
-from utterly_runtime.text.fields import Fields, builtin, fields_in
+from utterly_runtime.text.fields import Fields, builtin, fields_in, is_a_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,8 @@ def _without_numpy(value: Any, depth: int = 4) -> Any:
 def as_calls(calls: Iterable[CallLike]) -> Iterator[Call]:
     if isinstance(calls, Call | Mapping):
         raise InputError("analyze takes a list of calls: put the call in a list")
+    if is_a_table(calls):
+        raise InputError("analyze takes a list of calls: give a table to analyze_table")
     return (_nth_call(index, call) for index, call in enumerate(calls))
 
 

@@ -55,8 +55,7 @@ def _call(result: CallResult, kinds: Collection[str], names: FindNames | None) -
         else own
         for index, own in enumerate(said)
     )
-    fields = _without_cards(result.fields) if kinds == CARDS else screened(result.fields)
-    result = replace(result, utterances=utterances, fields=fields)
+    result = replace(result, utterances=utterances, fields=_fields(result.fields, kinds))
     if spans and isinstance(result, ExplainedCall):
         call, *each = _moved([result.evidence.call, *result.evidence.utterances], spans)
         return replace(result, evidence=CallEvidence(call, tuple(each)))
@@ -77,7 +76,9 @@ def _speakers(
     return renamed
 
 
-def _without_cards(fields: Fields) -> Fields:
+def _fields(fields: Fields, kinds: Collection[str]) -> Fields:
+    if kinds != CARDS:
+        return screened(fields)
     return {
         name: WITHHELD if spans_to_mask([""], [str(value)], CARDS) else value
         for name, value in fields.items()
@@ -104,7 +105,8 @@ def _moved(evidence: Sequence[CallSpans], masks: Mapping[int, list[Span]]) -> li
 
 
 def _ticket(result: TicketResult, kinds: Collection[str], names: FindNames | None) -> TicketResult:
-    """Its fields were screened as it was read, and its spans are of the text as it was given."""
+    """Its spans are of the text as it was given."""
+    result = replace(result, fields=_fields(result.fields, kinds))
     (text,) = redact_texts([""], [result.text], kinds, names)
     if text == result.text:
         return result

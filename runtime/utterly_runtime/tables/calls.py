@@ -13,7 +13,7 @@ from utterly_runtime.calls.joined import JoinedUtterances
 from utterly_runtime.calls.scores import CallPredictions, Predictions
 from utterly_runtime.errors import InputError
 from utterly_runtime.tables.answers import error_column, gather
-from utterly_runtime.tables.columns import Rows, places_of, take, take_rows
+from utterly_runtime.tables.columns import Rows, names_in, places_of, take, take_rows
 from utterly_runtime.tables.frames import Frame
 from utterly_runtime.tables.grouping import CAUSES, CallColumns, Fault, Grouping
 from utterly_runtime.tables.redaction import redacted_texts, screened_columns
@@ -43,12 +43,11 @@ def analyze_table(
     grouping = Grouping(frame.arrow, columns)
     if rows == "calls":
         own = _own_of_calls(frame, grouping, columns, keep)
+        own = screened_columns(own, columns.call_id) if redact else own
         results = _predict(predict, grouping, with_utterances=False).calls
     else:
         own = _own_of_utterances(frame, grouping, columns, keep, redact)
         results = _of_utterances(grouping, _predict(predict, grouping, with_utterances=True))
-    if redact:
-        own = screened_columns(own, columns.call_id, columns.text, columns.order)
     return frame.with_results(own, results)
 
 
@@ -62,7 +61,7 @@ def _own_of_calls(
     for field, column in zip(own.schema, own.columns, strict=True):
         if field.name not in (columns.speaker, columns.text):
             values, mostly_changes = grouping.shared(column)
-            if keep is not None or not mostly_changes:
+            if field.name in names_in(keep or ()) or not mostly_changes:
                 fields.append(field.with_type(values.type))
                 shared.append(values)
     return pa.table(shared, schema=pa.schema(fields))
@@ -81,7 +80,8 @@ def _own_of_utterances(
             while field.name in own.column_names:
                 field = field.with_name(f"call_{field.name}")
             own = own.add_column(at, field, of_calls[at])
-    return frame.kept(own, keep, columns.call_id, columns.speaker, columns.text, columns.order)
+    own = frame.kept(own, keep, columns.call_id, columns.speaker, columns.text, columns.order)
+    return screened_columns(own, columns.call_id, columns.text, columns.order) if redact else own
 
 
 def _predict(predict: Predict, grouping: Grouping, *, with_utterances: bool) -> _Results:

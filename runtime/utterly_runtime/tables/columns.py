@@ -32,7 +32,10 @@ def is_null(column: pa.ChunkedArray) -> Bool:
 
 def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A column of categories, as their values."""
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = [chunk.dictionary.take(chunk.indices) for chunk in column.chunks]
+    return pa.chunked_array(values, column.type.value_type)  # a cast fails on those of `pd.cut`
 
 
 def as_text(column: pa.ChunkedArray, name: str) -> tuple[pa.Array, Bool]:

@@ -8,7 +8,7 @@ import narwhals as nw
 import pyarrow as pa
 
 from utterly_runtime.errors import InputError
-from utterly_runtime.tables.columns import column_of, names_in
+from utterly_runtime.tables.columns import column_of, decoded, names_in
 from utterly_runtime.text.columns import headers_for
 
 
@@ -24,7 +24,9 @@ class Frame:
             raise InputError("two of the table's columns have one name: rename one") from None
         except UnicodeEncodeError:
             raise InputError("the table is not valid Unicode: it has a lone surrogate") from None
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        except OverflowError:
+            raise InputError("a column has integers of over 64 bits: make it text") from None
+        except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
             if len(error.args) < 2:
                 raise
             raise InputError(  # the first argument quotes a cell
@@ -64,6 +66,8 @@ class Frame:
         table = pa.table([*own.columns, *results.columns], schema=schema)
         if self._library.is_duckdb():
             return self._as_relation(table, names)
+        if self._library.is_pandas():
+            return _as_pandas(table)
         return nw.from_arrow(table, backend=self._library).to_native()
 
     def _pandas_types(self, names: Mapping[str, str]) -> dict[str, str] | None:
@@ -90,6 +94,18 @@ class Frame:
         columns = ", ".join(f"{own}{casts.get(name, '')} as {own}" for name, own in quoted.items())
         # DuckDB finds the results by the name of their variable.
         return self._given.query("utterly_input", f"select {columns} from utterly_results")
+
+
+def _as_pandas(table: pa.Table) -> Any:
+    """pyarrow gives a UUID back as bytes, and fails on the categories that `pd.cut` makes."""
+    for at, field in enumerate(table.schema):
+        if isinstance(getattr(field.type, "value_type", None), pa.BaseExtensionType):
+            table = table.set_column(at, field.name, decoded(table[at]))
+    frame = table.to_pandas()
+    for field in table.schema:
+        if field.type == pa.uuid() and field.name in frame:
+            frame[field.name] = table[field.name].to_pylist()
+    return frame
 
 
 def _without_views(type: pa.DataType) -> pa.DataType:

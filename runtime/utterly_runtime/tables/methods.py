@@ -68,7 +68,7 @@ class RoutesTables(ABC):
         text: the column of the text, or those of its lines, as in `["subject", "body"]`.
             The other columns are the features. A row with no topics says why in `error`.
         keep: which of the other columns come out beside the topics. By default, all do.
-        redact: withholds what is personal in them. The text is always masked.
+        redact: withholds what is personal in them, and masks spoken numbers in the text too.
         """
         _require_tables()
         from utterly_runtime.tables.tickets import route_table

@@ -46,11 +46,11 @@ def screened_columns(table: pa.Table, *spared: str | None) -> pa.Table:
 
 
 def _are_harmless(name: str, column: pa.ChunkedArray) -> Bool | bool:
+    column = column.cast(getattr(column.type, "storage_type", column.type))
     if pa.types.is_nested(column.type):
         return False
     if pa.types.is_temporal(column.type) or pa.types.is_null(column.type):
         return not is_personal_column(name)
-    column = column.cast(getattr(column.type, "storage_type", column.type))
     column = column.cast(pa.float64()) if pa.types.is_floating(column.type) else column
     values = column.unique()
     harmless = pa.array([is_harmless(name, value) for value in values.to_pylist()], pa.bool_())

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from utterly_runtime.errors import InputError
+from utterly_runtime.redaction import results as masking
 from utterly_runtime.tables.answers import error_column, gather
 from utterly_runtime.tables.columns import (
     as_text,
@@ -21,7 +22,13 @@ from utterly_runtime.tables.columns import (
 from utterly_runtime.tables.frames import Frame
 from utterly_runtime.tables.redaction import screened_columns
 from utterly_runtime.tickets.model import TOP_TOPICS
-from utterly_runtime.tickets.records import FeatureValue, Ticket, TicketResult, is_nested
+from utterly_runtime.tickets.records import (
+    FeatureValue,
+    Ticket,
+    TicketResult,
+    feature_values,
+    is_nested,
+)
 
 Route = Callable[[Iterable[Ticket]], Iterable[TicketResult | InputError]]
 
@@ -55,7 +62,7 @@ def route_table(
             if row not in errors:
                 yield ticket
 
-    blocks, refusals = gather(route(tickets()), _block)
+    blocks, refusals = gather(route(tickets()), _redacted_block if redact else _block)
     sent = np.delete(np.arange(len(arrow)), list(errors))
     errors |= {int(sent[place]): cause for place, cause in refusals.items()}
     answered = places_of(np.delete(sent, list(refusals)), len(arrow))
@@ -66,7 +73,7 @@ def route_table(
 
 def _features(table: pa.Table) -> pa.Table:
     """A value that is not UTF-8 is no category that a model knows, and so counts as missing."""
-    columns = {name: decoded(table[name]) for name in table.column_names}
+    columns = {name: _dates_as_text(decoded(table[name])) for name in table.column_names}
     return pa.table(
         {
             name: as_text(column, name)[0] if is_text(column.type) else column
@@ -74,6 +81,13 @@ def _features(table: pa.Table) -> pa.Table:
             if name == "features" or not pa.types.is_nested(column.type)
         }
     )
+
+
+def _dates_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Python has no date for a database's `infinity`."""
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
+    return column.cast(pa.string()) if pa.types.is_date(column.type) else column
 
 
 def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
@@ -86,11 +100,11 @@ def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
 def _values(cells: Mapping[str, Any]) -> dict[str, FeatureValue]:
     """As in a dict that `route` is given, `features` may hold them all."""
     cells = cells["features"] if isinstance(cells.get("features"), dict) else cells
-    return {
-        name: value if isinstance(value, FeatureValue) else str(value)
-        for name, value in cells.items()
-        if not is_nested(value)
-    }
+    return {name: own for name, own in feature_values(cells).items() if not is_nested(own)}
+
+
+def _redacted_block(results: list[TicketResult]) -> pa.Table:
+    return _block(masking.redact(results))
 
 
 def _block(results: list[TicketResult]) -> pa.Table:

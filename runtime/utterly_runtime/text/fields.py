@@ -28,9 +28,9 @@ def fields_in(cells: Mapping[Any, Any], used: Collection[str] = ()) -> dict[str,
         elif isinstance(value, Mapping):
             prefix = "" if name == "fields" else f"{name}."
             own = ((f"{prefix}{key}", inner) for key, inner in value.items())
-            found |= {key: _value(v) for key, v in own if key not in used and _is_flat(v)}
+            found |= {key: field_value(v) for key, v in own if key not in used and _is_flat(v)}
         elif _is_flat(value):
-            found[str(name)] = _value(value)
+            found[str(name)] = field_value(value)
     return found
 
 
@@ -39,12 +39,17 @@ def builtin(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def is_a_table(records: object) -> bool:
+    """A data frame, but not one of its columns, which may well hold records."""
+    return hasattr(records, "columns")
+
+
 def _is_flat(value: object) -> bool:
     items = value if isinstance(value, list | tuple) else [value]
     return not any(isinstance(item, dict | list | tuple) for item in items)
 
 
-def _value(value: Any) -> FieldValue:
+def field_value(value: Any) -> FieldValue:
     if type(value) is str:
         return value or None
     value = builtin(value.astype("M8[us]") if isinstance(value, np.datetime64) else value)

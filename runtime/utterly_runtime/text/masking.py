@@ -78,6 +78,7 @@ _MARGIN = 42
 _DIGITS_CLOSE_TOGETHER = re.compile(rf"\d(?:\D{{0,{2 * _MARGIN}}}+\d)*+")
 
 _PERSONAL = ("card_number", "phone_number", "account_number")
+_LETTER_BEYOND_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
 # The first digits and the lengths that the card networks issue.
 _ISSUED = re.compile(r"3[47]\d{13}|3[0689]\d{12}|(?:2[2-7]|35|[4-6]\d|8[12])\d{14}(?:\d{3})?")
 
@@ -105,6 +106,8 @@ def personal_spans(text: str) -> Iterator[Span]:
     """The e-mail addresses that `mask` finds, then its card, phone and account numbers."""
     if "@" in text:
         yield from (Span(*found.span(), "email_address") for found in _EMAIL.finditer(text))
+    # A script that has no spaces sets a number straight against its words.
+    text = text if text.isascii() else _LETTER_BEYOND_LATIN.sub("|", text)
     for start, end in _around_digits(text):
         for found in _NUMBERS.finditer(text[start:end]):
             if found["lead"]:

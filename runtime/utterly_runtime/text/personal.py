@@ -4,19 +4,23 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
+from utterly_runtime.redaction.addresses import address_spans
 from utterly_runtime.text.fields import Fields, FieldValue
 from utterly_runtime.text.masking import is_a_card_number, personal_spans
 
 WITHHELD = "[withheld]"
 
 _PERSON = "(customer|client|caller|contact|requester|reporter|sender|submitter|user|patient|member)"
+# A file's headers lose their case, so a word may have no edge, as in `billingaddress`.
 _PERSONAL_NAME = re.compile(
-    r"(^|_)(ssn|iban|password|passport|pin|cvv|dob|birth(day|date)?|surname|username|address|street"
-    rf"|ani|msisdn|ip|(first|last|full|family|given|supplied|{_PERSON})_?(display_?)?name"
-    r"|(phone|mobile|card|account|caller)_?(no|num|number)|caller_?id)($|_)"
-    r"|(e_?mail|phone|mobile|tel|fax)(_c)?$"
+    r"address(?!ed)|street|birth|password|passport|surname|social_?security"
+    rf"|(ssn|iban|cvv|dob|(first|last|full|family|given|supplied|{_PERSON})_?(display_?)?name"
+    r"|(phone|mobile|card|account|caller)_?(no|num|number)|caller_?id|msisdn)($|_)"
+    r"|(^|_)(pin|ani|ip)($|_)"
+    r"|(e_?mail|phone|mobile|(?<![hm]o)tel|fax|secret|token|api_?key)(_c)?$"
     rf"|^(name|from|to|cc|bcc|{_PERSON})$"
 )
+_OF_A_PERSONS_NUMBER = re.compile(r"(account|acct|card|call_?back)$")  # or of a name, or a kind
 _OF_AN_ID_OR_A_TIME = re.compile(r"(id|date|time|timestamp|(^|_)(at|ms|ts|key|ref|created))$")
 _WORD_EDGE = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _SOCIAL_SECURITY_NUMBER = re.compile(r"(?<![\w-])\d{3}[- ]\d\d[- ]\d{4}(?![\w-])")
@@ -25,14 +29,18 @@ _LONGEST, _MOST_WORDS = 120, 7  # of a value that is no prose
 _LONGEST_IN_ANOTHER_SCRIPT = 24  # letters without a space
 _SHORTEST_COPY = 20
 _SHORTEST_NUMBER = 9  # digits of an account or a phone, where they stand alone in a cell
+_SHORTEST_NAMED_NUMBER = 5
 
 
 def screened(fields: Fields, text: str = "", keep: Collection[str] = ()) -> dict[str, FieldValue]:
     """A value that is withheld says so, so that no column goes missing without a word."""
-    return {
-        name: value if name in keep or is_harmless(name, value, text) else WITHHELD
-        for name, value in fields.items()
-    }
+    found: dict[str, FieldValue] = {}
+    for name, value in fields.items():
+        if _is_a_detail(name):
+            found[WITHHELD] = WITHHELD
+        else:
+            found[name] = value if name in keep or is_harmless(name, value, text) else WITHHELD
+    return found
 
 
 def is_harmless(name: str, value: FieldValue, text: str = "") -> bool:
@@ -41,6 +49,8 @@ def is_harmless(name: str, value: FieldValue, text: str = "") -> bool:
     if is_personal_column(name):
         return False
     written = str(value).removesuffix(".0")
+    if _is_of_a_number(name) and sum(map(str.isdecimal, written)) >= _SHORTEST_NAMED_NUMBER:
+        return False
     if len(written) < _SHORTEST_NUMBER - 1 and "@" not in written:
         return True
     if len(written) > _LONGEST or (len(written) >= _SHORTEST_COPY and written in text):
@@ -58,6 +68,20 @@ def _is_of_an_id(name: str) -> bool:
     return _OF_AN_ID_OR_A_TIME.search(_spelled(name)) is not None
 
 
+@lru_cache(1024)
+def _is_of_a_number(name: str) -> bool:
+    return _OF_A_PERSONS_NUMBER.search(_spelled(name)) is not None
+
+
+@lru_cache(1024)
+def _is_a_detail(name: str) -> bool:
+    """An object may be keyed by people. Plain digits are more often a custom field's id."""
+    return any(
+        kind == "email_address" or name[start] == "+" or is_a_card_number(name[start:end])
+        for start, end, kind in personal_spans(name)
+    )
+
+
 def _spelled(name: str) -> str:
     return _WORD_EDGE.sub("_", name).strip("_").lower()
 
@@ -71,7 +95,7 @@ def _is_harmless(value: str, is_an_id: bool) -> bool:
     )
     if is_prose or _SOCIAL_SECURITY_NUMBER.search(value) or _WITH_A_QUERY.search(value):
         return False
-    return not any(
+    return not any(address_spans([""], [value])) and not any(
         kind == "email_address" or not is_an_id or is_a_card_number(value[start:end])
         for start, end, kind in personal_spans(value)
     )

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from utterly_runtime.errors import InputError
-from utterly_runtime.text.fields import Fields, builtin, fields_in
+from utterly_runtime.text.fields import Fields, builtin, field_value, fields_in, is_a_table
 from utterly_runtime.text.personal import screened
 
 MAX_CHARACTERS = 1_000_000
@@ -43,6 +43,14 @@ def is_nested(value: object) -> bool:
     return isinstance(value, list | dict)
 
 
+def feature_values(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """A data frame's row also holds dates, decimals and its own marks for a missing value."""
+    return {
+        name: own if isinstance(own, FeatureValue) or is_nested(own) else field_value(own)
+        for name, own in _plain(cells).items()
+    }
+
+
 def as_ticket(ticket: TicketLike) -> Ticket:
     """A mapping without `features` is a table's row: its other keys are the features.
 
@@ -55,7 +63,7 @@ def as_ticket(ticket: TicketLike) -> Ticket:
         others = {k: v for k, v in row.items() if k not in _FIELDS and not is_nested(v)}
         ticket = {"features": others} | {k: row[k] for k in _FIELDS if row.get(k) is not None}
         if isinstance(ticket["features"], Mapping):
-            ticket["features"] = _plain(ticket["features"])
+            ticket["features"] = feature_values(ticket["features"])
         if fields := fields_in(row, _FIELDS):
             ticket["fields"] = screened(fields, str(row.get("text")))
     try:
@@ -67,6 +75,8 @@ def as_ticket(ticket: TicketLike) -> Ticket:
 def as_tickets(tickets: Iterable[TicketLike]) -> Iterator[Ticket]:
     if isinstance(tickets, Ticket | Mapping | str):
         raise InputError("route takes a list of tickets: put the ticket in a list")
+    if is_a_table(tickets):
+        raise InputError("route takes a list of tickets: give a table to route_table")
     return (_placed(ticket, f"tickets[{index}]") for index, ticket in enumerate(tickets))
 
 

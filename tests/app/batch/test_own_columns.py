@@ -1,3 +1,4 @@
+import io
 import json
 from datetime import UTC, date, datetime
 
@@ -10,6 +11,7 @@ from tests.bundles import random_call_bundle
 from tests.result_files import rows_of
 from tests.ticket_bundles import random_ticket_bundle
 from utterly.batch import chunks, sheets
+from utterly.batch.table_encodings import Sheet
 from utterly_runtime.engines.interface import BatchLimits
 
 SAID = [{"speaker": "agent", "text": "hello"}]
@@ -39,13 +41,13 @@ def test_a_calls_columns_and_its_model_are_in_every_form(model, tmp_path):
         utterly.analyze_files(model, source, tmp_path / f"out{suffix}", **options)
         return rows_of(tmp_path / f"out{suffix}")[0]
 
-    own = {"date": "2024-03-04", "queue": "billing", "agent": "Dana; Lee"}
+    own = {"date": "2024-03-04", "queue": "billing", "agent": None}
     own |= {"zip": "01234", "seconds": "31"}
     assert first(".jsonl")["fields"] == own
     own = {"model": model.bundle.id, **own}
     for row, typed in [
-        (first(".csv"), {}),
-        (first(".csv", rows="utterances"), {}),
+        (first(".csv"), {"agent": ""}),
+        (first(".csv", rows="utterances"), {"agent": ""}),
         (first(".parquet"), {"date": date(2024, 3, 4)}),
         (first(".xlsx"), {"date": datetime(2024, 3, 4), "seconds": 31}),
     ]:
@@ -71,6 +73,14 @@ def test_a_late_column_a_changing_type_and_a_clash_lose_nothing(
     assert late["meta.at"] == expected.get(suffix, last["meta"]["at"])
 
 
+def test_a_pipes_column_may_change_its_type_after_the_header(model):
+    sheet, output = Sheet(".csv", "calls", gzipped=False), io.StringIO()
+    for code in ("7", "007", "n/a"):
+        sheet.print(model.analyze([{"utterances": SAID, "code": code}]), output)
+    cells = [line.rpartition(",")[2] for line in output.getvalue().splitlines()]
+    assert cells == ['"code"', "7", '"007"', '"n/a"']
+
+
 def test_a_call_whose_rows_have_times_keeps_its_start(tmp_path):
     rows = "a,agent,hi,2024-03-04 10:00:09\na,agent,so,2024-03-04 10:00:05\n"
     (tmp_path / "in.csv").write_text(f"call_id,speaker,text,timestamp\n{rows}")
@@ -81,6 +91,7 @@ def test_a_call_whose_rows_have_times_keeps_its_start(tmp_path):
 def test_a_tickets_personal_columns_and_copies_of_its_text_are_withheld(router, tmp_path):
     text = "Ring me on 415 555 0132 now"
     kept = {"created_at": "2024-03-04", "agent_name": "Dana", "organization_id": "360012345678"}
+    kept |= {"hotel": "Ritz", "account_type": "plan 10000", "order": "20240304"}
     secret = {
         "requester_name": "Ann Lee",
         "raw_subject": text,
@@ -88,6 +99,11 @@ def test_a_tickets_personal_columns_and_copies_of_its_text_are_withheld(router, 
         "payment_id": "4111111111111111",
         "callback": "4155550132",
         "extra": "123-45-6789",
+        "billingaddress": "12 Elm St",
+        "dateofbirth": "1980-01-02",
+        "contactfirstname": "Ann",
+        "api_key": "sk-abc",
+        "account": "12345678",
         "internal_note": "she lives in the red house behind the old church",
     }
     (source := tmp_path / "in.json").write_text(json.dumps({"text": text, **kept, **secret}))

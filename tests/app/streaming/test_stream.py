@@ -44,6 +44,16 @@ def test_interleaved_calls_share_batches_and_end_with_the_labels_of_analyze(mode
     assert max(sizes) >= 10
 
 
+def test_a_field_may_be_filled_in_late_or_come_with_the_end(model):
+    events = [
+        said("a", queue=None, agent="Dana"),
+        said("a", queue="taxi", agent="Lee"),
+        {"call_id": "a", "speaker": "agent", "end": True, "outcome": "booked"},
+    ]
+    (result,) = of_kind("result", utterly.stream(model, events))
+    assert result["fields"] == {"queue": "taxi", "outcome": "booked"}
+
+
 def test_a_call_is_answered_and_then_forgotten_while_the_input_is_silent(model):
     source = Queue()
     source.put(said("a"))

@@ -175,6 +175,12 @@ def test_redaction_masks_the_result_and_changes_no_label(model):
         assert not any(secret in str(stored) for secret in ("111", "dana", "2025550143"))
 
 
+def test_redaction_spares_no_calls_column_for_being_named_as_the_text(model):
+    said = {"speaker": "user", "text": "4111 1111 1111 1111"}
+    table = pa.table({"text": [said["text"]], "utterances": [[said]]})
+    assert model.analyze_table(table, redact=True)["text"].to_pylist() == [None]
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

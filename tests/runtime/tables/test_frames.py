@@ -1,6 +1,7 @@
 """Each library gets its own kind of table back, with its own types."""
 
 from datetime import date
+from uuid import UUID
 
 import duckdb
 import pandas as pd
@@ -37,6 +38,23 @@ def test_pandas_keeps_its_index_row_for_row(model, rows):
     for keep in (None, []):
         assert model.analyze_table(frame, rows="utterances", keep=keep).text.equals(frame.text)
     assert model.analyze_table(frame.set_index("call_id")).index.name == "call_id"
+
+
+def test_pandas_keeps_uuids_and_bins_and_gets_no_index_of_nulls(model):
+    ids = [UUID(int=number) for number in (1, 2, 1, 2)]
+    frame = pd.DataFrame({"call_id": ids, "text": "late"}, index=[9, 4, 7, 5])
+    frame["bin"] = pd.cut([1, 9, 1, 9], 2)
+    result = model.analyze_table(frame, speaker=None, keep=["bin"])
+    assert result[["call_id", "bin"]].to_dict("list") == frame[["call_id", "bin"]][:2].to_dict(
+        "list"
+    )
+    assert list(result.index) == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [pa.table, pd.DataFrame, pl.DataFrame])
+def test_analyze_points_a_table_to_its_own_method(model, kind):
+    with pytest.raises(InputError, match="give a table to analyze_table"):
+        model.analyze(kind({"text": ["late"]}))
 
 
 @SHAPES
@@ -76,6 +94,7 @@ def test_duckdb_on_the_users_own_connection(model, table):
         (pa.table([["a"], ["b"]], ["text", "text"]), "have one name"),
         (pd.DataFrame({"text": [4417, "secret"]}), "column text .* give its values one type"),
         (pd.DataFrame({"text": ["secret\ud800"]}, dtype=object), "lone surrogate"),
+        (pd.DataFrame({"call_id": [10**20]}), "over 64 bits"),
     ],
 )
 def test_what_is_no_table_is_refused_without_quoting_it(model, table, message):

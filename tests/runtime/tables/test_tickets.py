@@ -59,6 +59,23 @@ def test_features_may_be_a_struct_and_a_model_of_them_needs_no_text(tmp_path):
     assert_routed_as(model.route_table(table, text=[]).to_pylist(), model.route([ticket]))
 
 
+def test_dates_and_missing_values_are_taken_from_a_table_and_from_its_rows(model):
+    frame = pd.DataFrame({"text": ["late"], "day": pd.Timestamp("2024-03-04"), "age": pd.NA})
+    (result,) = model.route(frame.to_dict("records"))
+    assert result.fields == {"day": "2024-03-04T00:00:00", "age": None}
+    table = pa.table({"text": ["late"], "due": pa.array([2**31 - 1], pa.date32())})
+    assert_routed_as(model.route_table(table).drop_columns("due").to_pylist(), [result])
+    with pytest.raises(utterly.InputError, match="give a table to route_table"):
+        model.route(frame)
+
+
+def test_redaction_masks_a_tickets_spoken_digits(model):
+    table = pa.table({"text": ["my phone is two oh two five five five oh one four three"]})
+    (row,) = model.route_table(table, redact=True).to_pylist()
+    assert row["text"] == "my phone is [phone number]"
+    assert set(row["keywords"]) <= {"my", "phone", "is"}
+
+
 def test_redaction_withholds_personal_columns(model):
     table = pa.table({"text": ["call 202-555-0143"], "email": ["a@example.com"], "plan": ["pro"]})
     (plain,), (masked,) = (model.route_table(table, redact=r).to_pylist() for r in (False, True))

@@ -56,9 +56,7 @@ class Channel:
             check_pem(ca=tls.ca, certificate=tls.certificate, key=tls.key)
         self._url, self._tls = url, tls
         self._metadata = tuple(_checked(name, value) for name, value in metadata.items())
-        self._connections: dict[
-            int, _Connection
-        ] = {}  # by process: a child never frees its parent's
+        self._connections: dict[int, _Connection] = {}  # by process: a child never frees another's
         self._closed = False
 
     def __reduce__(self) -> tuple[type["Channel"], tuple[object, ...]]:
@@ -68,8 +66,10 @@ class Channel:
         return self._stub().ModelInfer.future(message, timeout=timeout, metadata=self._metadata)
 
     def index(self, timeout: float) -> grpc.Future:
-        ready = service_pb2.RepositoryIndexRequest(ready=True)
-        return self._stub().RepositoryIndex.future(ready, timeout=timeout, metadata=self._metadata)
+        request = service_pb2.RepositoryIndexRequest()
+        return self._stub().RepositoryIndex.future(
+            request, timeout=timeout, metadata=self._metadata
+        )
 
     def close(self) -> None:
         self._closed = True

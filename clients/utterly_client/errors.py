@@ -20,6 +20,10 @@ class ConnectError(UnavailableError):
     """No connection could be made: nothing listens there, the name is unknown or TLS failed."""
 
 
+class UnloadedError(UnavailableError):
+    """The server is stopping, or the model has been removed."""
+
+
 class DeadlineError(ServerError):
     """No answer came within the timeout."""
 
@@ -57,8 +61,8 @@ def translate(failure: grpc.RpcError, url: str, model: str) -> UtterlyError:
     status, details = failure.code().name, _one_line(failure.details() or "")
     details = re.sub(r"^in ensemble '[\w-]+', ", "", details)
     if status == "NOT_FOUND":
-        if "no available versions" in details:  # the server is stopping
-            return UnavailableError(f"{url} is unavailable: {details}")
+        if "no available versions" in details:
+            return UnloadedError(f"{url} is unavailable: {details}")
         if "unknown model" in details:
             return NoSuchModelError(f"{url} does not serve the model '{model}'")
         return ServerError(f"the model '{model}' at {url} cannot answer: {details}")

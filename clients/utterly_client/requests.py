@@ -17,6 +17,7 @@ from utterly_client.errors import (
     NoSuchOutputError,
     ServerError,
     UnavailableError,
+    UnloadedError,
     translate,
 )
 from utterly_client.messages import Form, infer_request, outputs_of
@@ -75,10 +76,14 @@ class Requester:
         self._channel.close()
 
     def ready_models(self) -> Plan[set[str]]:
-        yield (attempt := self._channel.index(self._timeout))
-        if failure := attempt.exception():
-            raise translate(failure, self._url, "")
-        return {model.name for model in attempt.result().models}
+        deadline, retries = time.monotonic() + self._timeout, 0
+        while True:
+            yield (index := self._channel.index(deadline - time.monotonic()))
+            if (failure := index.exception()) is None:
+                self._has_connected = True
+                return {model.name for model in index.result().models if model.state == "READY"}
+            yield self._pause_after(translate(failure, self._url, ""), retries, deadline)
+            retries += 1
 
     def one(
         self,
@@ -170,16 +175,26 @@ class Requester:
                 if older := _OLDER_FORMS.get((request.form, type(error))):
                     request.form = older
                 else:
-                    pause = _pause(retries)
-                    too_late = time.monotonic() + pause > request.deadline
-                    if retries >= self._allowed(error) or too_late:
-                        raise error
-                    yield pause
+                    if isinstance(error, UnloadedError) and not retries:
+                        yield from self._check_not_removed(request)
+                    yield self._pause_after(error, retries, request.deadline)
                     retries += 1
                 message = infer_request(request.model, request.content, request.form)
                 request.attempt = self._channel.send(message, request.deadline - time.monotonic())
         finally:
             request.attempt.cancel()
+
+    def _check_not_removed(self, request: _Request[Result]) -> Plan[None]:
+        yield (index := self._channel.index(request.deadline - time.monotonic()))
+        if not index.exception() and all(m.name != request.model for m in index.result().models):
+            raise NoSuchModelError(f"{self._url} does not serve the model '{request.model}'")
+
+    def _pause_after(self, error: Exception, retries: int, deadline: float) -> float:
+        """Raises the error if the request is not to be sent again."""
+        pause = _pause(retries)
+        if retries >= self._allowed(error) or time.monotonic() + pause > deadline:
+            raise error
+        return pause
 
     def _allowed(self, error: Exception) -> int:
         if not isinstance(error, UnavailableError):

@@ -70,8 +70,8 @@ class Service:
         (network.path / "bundle" / ONNX_FP32).write_bytes(b"cut short")
         fronts = copy.glob(f"calls*_front/{network.deployment.version}")
         refusals = self._log.read_text().count("failed to load 'calls_front'")
-        for new in (network.path.parent, *fronts):
-            new.rename(self._repository / new.relative_to(copy))
+        for new in (network.path.parent, *fronts, *copy.glob("calls*_front/config.pbtxt")):
+            new.replace(self._repository / new.relative_to(copy))
         shutil.rmtree(copy)
         self._wait_for_log("failed to load 'calls_front'", refusals)
         self.kill_server()

@@ -225,10 +225,12 @@ def test_an_export_that_is_stopped_at_any_rename_is_whole_or_absent(
             patched.setattr(Path, "replace", stopping)
             export_repository(repository, [call_bundle], keep=2, max_queue=9)
             break
-        assert faults_in(repository) == []
+        for front in repository.glob("*_front"):
+            assert (versions_in(front)[-1].network.path.parent / CONFIG).exists()
         if stop is Killed:
             with locked(repository):  # as the next export or server does
                 pass
+        assert faults_in(repository) == []
         versions = {tuple(v.path.name for v in versions_in(f)) for f in repository.glob("*_front")}
         numbers = tuple(str(network.deployment.version) for network in networks(repository))
         assert versions == {numbers}

@@ -1,6 +1,7 @@
 import json
 import re
 import time
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -75,3 +76,14 @@ def test_served_versions_compare_as_their_bundles_do(watched, next_call_bundle, 
     assert same.levels["tickets"].agreement == 100
     assert main(["compare", "calls", "sales", str(file), f"--url={server.grpc}"]) == 1
     assert "no model 'sales'" in capsys.readouterr().err
+
+
+def test_served_ticket_models_fold_labels_and_leave_out_empty_tickets(watched, capsys):
+    tickets = [replace(own, label="no topic") for own in (*TICKETS, replace(TICKETS[0], text=""))]
+    with utterly.Client(watched[0].grpc, model="tickets") as client:
+        (level,) = utterly.compare_models(client, client, tickets).levels.values()
+        with pytest.raises(utterly.InputError, match="age"):
+            utterly.compare_models(client, client, [replace(TICKETS[0], features={"age": "x"})])
+    assert level.count == len(TICKETS)
+    assert "left out: 1" in capsys.readouterr().err
+    assert [name for name, own in level.labels.items() if own.old_f1 is not None] == ["other"]

@@ -180,9 +180,17 @@ def test_a_candidate_takes_its_share_is_promoted_and_is_rolled_back(
         run("rollback", repository)
         wait_until(lambda: roles(client, "support") == (["live"], 1) and live_models() == [{old}])
         assert_same_results(client.analyze(CALLS), expected[old])
-        with pytest.raises(ServerError, match="does not have the version"):
+        with pytest.raises(ServerError, match="was rolled back"):
             later.analyze(CALLS)
     assert server.restarts == 0
+
+
+def test_a_candidate_that_is_withdrawn_as_it_loads_costs_nothing(three, sales_bundle):
+    repository, server = three
+    run("export", sales_bundle.path, "-o", repository, "--name=sales", "--candidate=50%")
+    wait_until(lambda: processes_naming(f"{repository}/sales_network_v2"))
+    run("withdraw", repository, "--name=sales")
+    assert verify(server, sales_bundle, flags=["--name=sales"]) == 0
 
 
 def test_a_shadow_sees_tickets_and_its_death_costs_no_answer(three, ticket_bundle):
@@ -212,5 +220,7 @@ def test_a_shadow_sees_tickets_and_its_death_costs_no_answer(three, ticket_bundl
         run("remove", repository, "--name=mail")
     with Client(server.grpc) as client:
         wait_until(lambda: [model.name for model in client.models()] == ["sales", "support"])
+    with Client(server.grpc, model="mail") as client, pytest.raises(ServerError, match="not serve"):
+        wait_until(lambda: not client.route(tickets[:1]))
     assert not list(repository.glob("mail*"))
     assert server.restarts == 0

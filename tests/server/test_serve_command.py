@@ -1,7 +1,7 @@
-import shutil
 import signal
 import socket
 import tempfile
+import time
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -75,19 +75,19 @@ def test_it_gives_up_on_a_crash_loop(tickets_only, monkeypatch):
         assert not any(region.exists() for region in regions)
 
 
-def test_a_version_that_crashes_as_it_loads_does_not_keep_the_server_down(
-    tmp_path, tickets_only, ticket_bundle
-):
-    copy = shutil.copytree(tickets_only, tmp_path / "copy")
-    network = networks(export_repository(copy, [ticket_bundle]))[-1].path
-    (network / "model.py").write_text("import os; os._exit(1)")
-    with running_server(tickets_only) as server:
-        for part in (network.parent, copy / "tickets_front" / "2"):
-            part.rename(tickets_only / part.relative_to(copy))
+def test_what_never_loaded_takes_no_request_and_keeps_no_server_down(tickets_only, ticket_bundle):
+    """This server lacks the back end of version 2, and of a new model."""
+    with running_server(tickets_only) as server, Client(server.grpc, retries=20) as client:
+        for name in ("tickets", "new"):
+            export_repository(tickets_only, [ticket_bundle], name=name, backend="onnx")
+        export_repository(tickets_only, [ticket_bundle], backend="python", candidate=0.0)
+        wait_until(lambda: processes_naming(f"{tickets_only}/tickets_front/3/"))
+        time.sleep(3)  # for longer than it takes to load
+        assert [own.version for own in client.pinned("tickets").models()[-1].versions] == [1]
         server.process.kill()
-        wait_until(lambda: "Deleted version 2 of tickets" in server.log)
-        with Client(server.grpc, retries=100) as client:
-            assert client.route([{"text": "hello"}])[0].model == ticket_bundle.id
+        wait_until(lambda: "Rolled back version 2 of tickets" in server.log)
+        assert client.route([{"text": "hello"}])[0].model == ticket_bundle.id
+        assert len(networks(tickets_only)) == 4
 
 
 def test_beyond_loopback_it_needs_to_know_its_callers(tickets_only, capsys):

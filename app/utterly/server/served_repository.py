@@ -4,11 +4,12 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 
 from utterly.server.installation import Installation
 from utterly_export.repository.changes import is_half_changed, locked
-from utterly_export.repository.rollouts import take_back
+from utterly_export.repository.rollouts import roll_back, withdraw
 from utterly_runtime.errors import BundleError, InputError, SetupError
 from utterly_runtime.serving.layout import (
     CONFIG,
@@ -19,6 +20,7 @@ from utterly_runtime.serving.layout import (
     networks,
     public_names,
 )
+from utterly_runtime.wire import front_name
 
 _SECONDS_BETWEEN_LOOKS = 1
 
@@ -31,20 +33,22 @@ class ServedRepository:
             with locked(path):  # which finishes an export that was killed
                 pass
         self.path = path
-        self._served: dict[str, int] = {}  # each model's newest version that has taken over
+        self._served: set[tuple[str, int]] = set()  # the versions that have taken over
         self._last_look = 0.0
-        for network in self._needed_networks():
-            _check_servable(network, installation, path)
+        for history in histories(path).values():
+            for version in _in_play(history):
+                _check_servable(version.network, installation, path)
 
-    def needed_models(self) -> list[str]:
-        """All but the networks that no front calls, of which a broken one must stop nothing."""
-        idle = {own.deployment.network for own in networks(self.path)}
-        idle -= {own.deployment.network for own in self._needed_networks()}
-        return [
-            file.parent.name
-            for file in self.path.glob(f"*/{CONFIG}")
-            if file.parent.name not in idle
-        ]
+    def needed_models(self) -> set[str]:
+        """A broken part stops nothing if no front calls it, or a running server did without it."""
+        needed = {file.parent.name for file in self.path.glob(f"*/{CONFIG}")}
+        needed -= {own.deployment.network for own in networks(self.path)}
+        served = {name for name, _ in self._served}
+        for name, history in histories(self.path).items():
+            needed |= {own.deployment.network for own in _in_play(history)}
+            if served and name not in served:
+                needed -= _parts(history[-1])
+        return needed
 
     def note_served(self, is_ready: Callable[[str, int], bool]) -> None:
         if time.monotonic() - self._last_look < _SECONDS_BETWEEN_LOOKS:
@@ -52,35 +56,38 @@ class ServedRepository:
         self._last_look = time.monotonic()
         with suppress(BundleError, OSError):  # an export is moving things
             for name, (*_, newest) in histories(self.path).items():
-                version, publics = (
-                    newest.deployment.version,
-                    public_names(name, newest.deployment.kind),
-                )
-                fronts = (front_folder(self.path, public).name for public in publics)
-                if self._served.get(name) != version and all(is_ready(f, version) for f in fronts):
-                    self._served[name] = version
+                own = newest.deployment
+                fronts = (front_folder(self.path, each) for each in public_names(name, own.kind))
+                models = [(own.network, 1), *((front.name, own.version) for front in fronts)]
+                if (name, own.version) not in self._served and all(starmap(is_ready, models)):
+                    self._served.add((name, own.version))
 
     def take_back_unserved(self, failed: Collection[str]) -> Iterator[str]:
-        """A broken version leaves a running server on the last one, and so must a restart.
+        """A broken version leaves a running server on the last one, and so must a restart."""
+        for name, (*earlier, newest) in histories(self.path).items():
+            version = newest.deployment.version
+            parts = set().union(*map(_parts, _in_play([*earlier, newest])))
+            if earlier and (name, version) not in self._served and parts & set(failed):
+                (withdraw if newest.is_on_trial else roll_back)(self.path, name)
+                yield f"Rolled back version {version} of {name}, which has never loaded.\n"
 
-        `failed` is empty if a process crashed, which may have been any version's. The network of
-        one that has been rolled back is loaded too.
-        """
-        for name, history in histories(self.path).items():
-            newest = history[-1].deployment
-            if not failed or {newest.network, *public_names(name, newest.kind)} & set(failed):
-                last_good = self._served.get(name, newest.version)
-                later = [own for own in networks(self.path) if own.deployment.name == name]
-                if later[-1].deployment.version > last_good:
-                    for version in take_back(self.path, name, last_good):
-                        yield f"Deleted version {version} of {name}, to go on with {last_good}.\n"
+    def advice(self, failed: Collection[str]) -> str:
+        for name, (*earlier, newest) in histories(self.path).items():
+            if earlier and _parts(newest) & set(failed):
+                command = "withdraw" if newest.is_on_trial else "rollback"
+                return f" (to serve the version before, run utterly {command} --name {name})"
+        return ""
 
-    def _needed_networks(self) -> list[Version]:
-        return [
-            version.network
-            for history in histories(self.path).values()
-            for version in history[-2 if history[-1].is_on_trial else -1 :]
-        ]
+
+def _in_play(history: list[Version]) -> list[Version]:
+    return history[-2 if history[-1].is_on_trial else -1 :]
+
+
+def _parts(version: Version) -> set[str]:
+    """The names of the models that a server loads for it."""
+    own = version.deployment
+    public = public_names(own.name, own.kind)
+    return {own.network, *public, *map(front_name, public)}
 
 
 def _check_servable(network: Version, installation: Installation, repository: Path) -> None:

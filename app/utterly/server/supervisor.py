@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 from threading import Event, Thread
 from typing import NamedTuple, TextIO
@@ -77,12 +78,11 @@ class Server:
     def _restart_until_stopped(self) -> None:
         early_faults = 0
         while not self._stopping.is_set() and (fault := self._serve()):
+            if not self._started.done():
+                advice = self._repository.advice(fault.failed)
+                raise SetupError(f"Triton Server did not start: {fault.cause}{advice}")
             early_faults = early_faults + 1 if fault.seconds_served < _EARLY_SECONDS else 0
-            # One crash while loading may be chance.
-            is_lasting = fault.failed or early_faults > 1 or not self._started.done()
-            is_mended = not fault.seconds_served and is_lasting and self._take_back(fault.failed)
-            if not self._started.done() and not is_mended:
-                raise SetupError(f"Triton Server did not start: {fault.cause}")
+            is_mended = self._take_back(fault.failed)
             if early_faults >= _MOST_EARLY_FAULTS and not is_mended:
                 raise SetupError(f"it failed {early_faults} times in a row: {fault.cause}")
             self._note(f"Triton Server stopped: {fault.cause}. Starting it again.\n")
@@ -96,7 +96,8 @@ class Server:
         failed = []
         try:
             cause = self._watch(run, run.is_listening)
-            if not cause and (failed := [model for model in needed if not run.is_ready(model)]):
+            needed &= self._repository.needed_models()  # a command may have changed them
+            if not cause and (failed := sorted(filterfalse(run.is_ready, needed))):
                 cause = f"{failed[0]} did not load"
             if not cause:
                 ready_at = time.monotonic()

@@ -7,26 +7,33 @@ A server may look at any time, so the renames must come in an order that is safe
 
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 from filelock import FileLock
 
+from utterly_runtime.serving.layout import CONFIG, networks
+from utterly_runtime.serving.locks import is_in_use
+
 _LOCK, _JOURNAL, _STAGING = ".export.lock", ".export.json", ".export-"
+# A server hangs if a folder goes just as it starts to load it (seen in 2.51). So it is first told
+# not to, by a config, and any load that it has begun gets this long to open its files.
+_SECONDS_BEFORE_REMOVING = 3
 
 
 class _Journal(msgspec.Struct):
     staging: int
-    renames: list[tuple[Literal["in", "out"], str]]  # by their paths in the repository
+    put: list[str]  # by their paths in the repository
+    removed: list[str]
 
 
 class Changes:
     def __init__(self, repository: Path) -> None:
         self.repository = repository
-        self._journal = _Journal(secrets.randbits(63), [])
+        self._journal = _Journal(secrets.randbits(63), [], [])
         _write(repository, self._journal)
         inside, outside = _staging_places(repository, self._journal)
         inside.mkdir()
@@ -38,10 +45,11 @@ class Changes:
 
     def put(self, path: Path) -> None:
         """Publishes a file or folder of `staged`. Only a file may take another's place."""
-        self._journal.renames.append(("in", str(path.relative_to(self.staged))))
+        self._journal.put.append(str(path.relative_to(self.staged)))
 
     def remove(self, path: Path) -> None:
-        self._journal.renames.append(("out", str(path.relative_to(self.repository))))
+        """A whole model, or a version that its model's config no longer loads."""
+        self._journal.removed.append(str(path.relative_to(self.repository)))
 
     def commit(self) -> None:
         _write(self.repository, self._journal)
@@ -60,29 +68,31 @@ def changing(repository: Path) -> Iterator[Changes]:
     try:
         changes = Changes(repository)
         yield changes
+        is_served = any(map(is_in_use, networks(repository)))
         changes.commit()
+        _finish(repository, _SECONDS_BEFORE_REMOVING * is_served)
     finally:
-        try:
-            _finish(repository)
-        except KeyboardInterrupt:
-            _finish(repository)
-            raise
+        _finish(repository)
 
 
 def is_half_changed(repository: Path) -> bool:
-    return bool((journal := _read(repository)) and journal.renames)
+    return bool((journal := _read(repository)) and journal.put + journal.removed)
 
 
-def _finish(repository: Path) -> None:
+def _finish(repository: Path, seconds_before_removing: float = 0) -> None:
+    """What has been done already is skipped."""
     if not (journal := _read(repository)):
         return
     for staging in filter(Path.exists, _staging_places(repository, journal)):
-        for number, (direction, name) in enumerate(journal.renames):
-            source, target = staging / "in" / name, repository / name
-            if direction == "out":
-                source, target = target, staging / str(number)
-            with suppress(FileNotFoundError):  # it has been done
-                source.replace(target)
+        for name in journal.put:
+            with suppress(FileNotFoundError):
+                (staging / "in" / name).replace(repository / name)
+        for name in journal.removed:
+            (repository / name / CONFIG).unlink(missing_ok=True)
+        time.sleep(seconds_before_removing if journal.removed else 0)
+        for number, name in enumerate(journal.removed):
+            with suppress(FileNotFoundError):
+                (repository / name).replace(staging / str(number))
         shutil.rmtree(staging)
     (repository / _JOURNAL).unlink()
 

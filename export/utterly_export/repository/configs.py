@@ -52,10 +52,14 @@ def ensemble_config(name: str, shipped: str, kind: SomeKind) -> Config:
     return config
 
 
-def front_config(name: str, shipped: str, instances: int, max_queue: int | None) -> Config:
+def front_config(
+    name: str, shipped: str, instances: int, max_queue: int | None, only_version: int | None
+) -> Config:
     config = read_config(shipped_model(front_name(shipped)))
     config.name = front_name(name)
     config.instance_group[0].count += instances - 1
+    if only_version:
+        config.version_policy.specific.versions.append(only_version)
     if max_queue:
         config.dynamic_batching.default_queue_policy.max_queue_size = max_queue
     return config

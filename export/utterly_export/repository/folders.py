@@ -8,13 +8,13 @@ import msgspec
 
 from utterly_export.repository import configs
 from utterly_export.repository.changes import Changes
-from utterly_export.repository.options import ExportOptions
+from utterly_export.repository.options import ExportOptions, options_of
 from utterly_runtime import bundle as bundle_format
 from utterly_runtime.bundle import ONNX_FP32, ONNX_INT8, Bundle
 from utterly_runtime.extras import require
 from utterly_runtime.kinds import SomeKind, kind_of
 from utterly_runtime.serving import layout
-from utterly_runtime.serving.layout import GATE, Deployment, Graph, public_names
+from utterly_runtime.serving.layout import GATE, Deployment, Graph, Version, public_names
 from utterly_runtime.stopping import nothing_to_unwind
 from utterly_runtime.wire import front_name
 
@@ -49,17 +49,26 @@ def write_fronts(changes: Changes, bundle: Bundle, deployment: Deployment) -> li
     return folders
 
 
-def write_configs(changes: Changes, kind: SomeKind, deployment: Deployment, instances: int) -> None:
-    """Those that a model's versions share, for this one to be the live version.
+def make_live(changes: Changes, version: Version, *, only: bool = False) -> None:
+    """Writes the configs as that version of the repository had them."""
+    instances = options_of(version).instances or 1
+    write_configs(changes, kind_of(version.bundle), version.deployment, instances, only=only)
+
+
+def write_configs(
+    changes: Changes, kind: SomeKind, deployment: Deployment, instances: int, *, only: bool = False
+) -> None:
+    """Those that a model's versions share. With `only`, a server loads no later version.
 
     They go after the version itself, or a server would load the old one again under them.
     """
+    version = deployment.version if only else None
     if not (changes.repository / GATE).exists() and not (changes.staged / GATE).exists():
         _write_python_model(changes.staged / GATE / "1", GATE)
         _write_config(changes.staged / GATE, configs.read_config(configs.shipped_model(GATE)))
         changes.put(changes.staged / GATE)
     for name, shipped in _names(deployment):
-        front = configs.front_config(name, shipped, instances, deployment.max_queue)
+        front = configs.front_config(name, shipped, instances, deployment.max_queue, version)
         _publish(changes, _write_config(changes.staged / front_name(name), front))
         ensemble = changes.staged / name
         if not (changes.repository / name).exists():

@@ -152,6 +152,7 @@ def _stage(
         rollout = Rollout(previous, "candidate" if share else "shadow", share)
         for front in fronts:
             folders.write_json(front / ROLLOUT, rollout)
+        folders.make_live(changes, history[-1])
     kept = history[1 - options.keep :] if options.keep else history
     retire(changes, deployment.name, {version.deployment.version for version in kept})
 

@@ -7,16 +7,13 @@ from utterly_runtime.serving.layout import Deployment, front_folder, networks, p
 from utterly_runtime.serving.locks import is_in_use
 
 
-def retire(changes: Changes, name: str, kept: Collection[int]) -> list[int]:
+def retire(changes: Changes, name: str, kept: Collection[int]) -> None:
     """Deletes a model's other versions, but for any that a server still answers with."""
-    gone = []
     for network in networks(changes.repository):
         deployment = network.deployment
         if deployment.name == name and deployment.version not in kept and not is_in_use(network):
             remove_fronts(changes, deployment)
             changes.remove(network.path.parent)
-            gone.append(deployment.version)
-    return gone
 
 
 def remove_fronts(changes: Changes, deployment: Deployment) -> None:

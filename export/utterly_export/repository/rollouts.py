@@ -10,11 +10,9 @@ from pathlib import Path
 
 from utterly_export.repository import folders
 from utterly_export.repository.changes import Changes, changing, locked
-from utterly_export.repository.options import options_of
-from utterly_export.repository.retiring import remove_fronts, retire
+from utterly_export.repository.retiring import remove_fronts
 from utterly_export.repository.upgrade import upgraded
 from utterly_runtime.errors import InputError, SetupError
-from utterly_runtime.kinds import kind_of
 from utterly_runtime.serving.catalogue import describe
 from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import (
@@ -45,13 +43,13 @@ def promote(repository: Path, name: str | None, share: float | None) -> ServedMo
             front = changes.staged / front_name(public) / str(candidate.version)
             changes.put(folders.write_json(front / ROLLOUT, rollout))
         if not share:
-            _make_live(changes, history[-1])
+            folders.make_live(changes, history[-1])
     return describe(histories(repository)[live.name])
 
 
 def withdraw(repository: Path, name: str | None) -> ServedModel:
     with _changing(repository, name, _has_candidate, "a candidate") as (changes, history):
-        remove_fronts(changes, history[-1].deployment)
+        _go_back(changes, history)
     return describe(history[:-1])
 
 
@@ -62,19 +60,8 @@ def roll_back(repository: Path, name: str | None) -> ServedModel:
             raise InputError("the newest version is still a candidate: run utterly withdraw")
         with suppress(SetupError):  # the key of a hashed model may be the server's alone
             check_network_files(history[-2].network)
-        remove_fronts(changes, history[-1].deployment)
-        _make_live(changes, history[-2])
+        _go_back(changes, history)
     return describe(history[:-1])
-
-
-def take_back(repository: Path, name: str, last_good: int) -> list[int]:
-    """Deletes the versions after one, for a server that cannot start with them. Gives which."""
-    with _changing(repository, name, bool, "a version") as (changes, history):
-        kept = [own for own in history if own.deployment.version <= last_good]
-        gone = retire(changes, name, {own.deployment.version for own in kept}) if kept else []
-        if history[-1].deployment.version in gone and not kept[-1].is_on_trial:
-            _make_live(changes, kept[-1])
-    return gone
 
 
 def remove_model(repository: Path, name: str) -> None:
@@ -93,9 +80,9 @@ def _has_candidate(history: History) -> bool:
     return history[-1].is_on_trial
 
 
-def _make_live(changes: Changes, version: Version) -> None:
-    instances = options_of(version).instances or 1
-    folders.write_configs(changes, kind_of(version.bundle), version.deployment, instances)
+def _go_back(changes: Changes, history: History) -> None:
+    folders.make_live(changes, history[-2], only=True)
+    remove_fronts(changes, history[-1].deployment)
 
 
 def _histories(repository: Path) -> dict[str, History]:

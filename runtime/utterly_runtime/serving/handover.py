@@ -27,9 +27,18 @@ def take_over(public_name: str, version: Version) -> socket.socket | None:
     if any(name == public_name and int(own) != deployment.version for name, own, *_ in serving):
         if version.network.path.exists():
             check_network_files(version.network)
-        deadline = time.monotonic() + _SECONDS_TO_WAIT
-        while not backend.is_model_ready(deployment.network):
-            if time.monotonic() > deadline:
-                raise SetupError(f"{deployment.network} has not loaded")
-            time.sleep(0.05)
+        _wait_for(deployment.network, version)
+        if version.rollout and version.is_on_trial:  # the version before may never have loaded
+            previous = Version(version.path.with_name(str(version.rollout.previous)))
+            _wait_for(previous.deployment.network, version)
     return locks.claim(f"{public_name}/{deployment.version}/{os.getpid()}")
+
+
+def _wait_for(network: str, front: Version) -> None:
+    """The server polls for nothing else meanwhile, so any change to the front ends the wait."""
+    deadline, folder = time.monotonic() + _SECONDS_TO_WAIT, front.path.parent
+    changed_at = folder.stat().st_mtime_ns
+    while not backend.is_model_ready(network):
+        if time.monotonic() > deadline or folder.stat().st_mtime_ns != changed_at:
+            raise SetupError(f"{network} has not loaded")
+        time.sleep(0.05)

@@ -14,7 +14,7 @@ from utterly_runtime.serving.handlers import Handler
 from utterly_runtime.serving.layout import Version, versions_in
 from utterly_runtime.serving.metrics import Metrics
 from utterly_runtime.serving.receiving import Request
-from utterly_runtime.serving.remote import remote_model
+from utterly_runtime.serving.remote import NetworkError, remote_model
 from utterly_runtime.tickets.records import TicketResult
 from utterly_runtime.wire import NotServedError
 from utterly_runtime.wire.catalogue import ServedModel
@@ -61,7 +61,8 @@ class Versions:
         self._share, self._previous = 1.0, None
         if rollout := newest.rollout:
             previous = Version(newest.path.with_name(str(rollout.previous)))
-            if newest.is_on_trial or previous.path.exists():
+            # Once a version is promoted, it can do without the one before.
+            with suppress(*() if newest.is_on_trial else (BundleError,)):
                 self._share, self._previous = rollout.share, self._open(previous)
         self.live = self._previous if self._previous and newest.is_on_trial else self.newest
         self._described = describe(self._earlier())
@@ -78,8 +79,14 @@ class Versions:
         # The two may be one bundle on two engines, which only a state can tell apart.
         pair = (self._previous, self.newest) if self._share else (self._previous,)
         for opened in pair:
-            if opened.handler.has_begun(request.tensors):
-                return opened
+            try:
+                if opened.handler.has_begun(request.tensors):
+                    return opened
+            except NetworkError:
+                if opened is self.newest or opened is self.live:
+                    raise
+                self._previous = None  # it only had live calls to finish
+                return self.newest
         for opened in pair:
             if options.prefer == opened.version.bundle.id:
                 return opened
@@ -116,7 +123,9 @@ class Versions:
         for own in reversed(self.describe().versions):
             if name in (str(own.version), own.model):
                 return self._open(Version(self.newest.version.path.with_name(str(own.version))))
-        raise NotServedError("it does not have the version that the request names")
+        raise NotServedError(
+            "the version that this client keeps to was rolled back or deleted, or was never here"
+        )
 
     def _open(self, version: Version) -> Opened:
         self._opened[version.path] = Opened(self._name, version, self._handler)

@@ -17,7 +17,7 @@ groups:
             1
           )
       # A share's change beyond three standard errors, as in `utterly drift`.
-      - record: utterly:drift:ratio1h
+      - record: utterly:latest_drift:ratio1h
         expr: |
           clamp_min(
             abs(utterly:share:ratio1h - utterly:profile_share:max)
@@ -29,6 +29,11 @@ groups:
             ),
             0
           )
+      # A scrape may fall between the updates of two series, so the lesser of two readings counts.
+      - record: utterly:drift:ratio1h
+        expr: |
+          utterly:latest_drift:ratio1h < utterly:latest_drift:ratio1h offset 2m
+          or (utterly:latest_drift:ratio1h offset 2m and utterly:latest_drift:ratio1h)
       - alert: UtterlyDrift
         expr: max without (bucket) (utterly:drift:ratio1h) > 0.1
         for: 15m

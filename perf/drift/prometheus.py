@@ -17,7 +17,7 @@ RULES = MONITORING / "rules.yaml"
 
 Query = Callable[[str], list[dict[str, Any]]]
 
-_DURATION = re.compile(r"(?:(?<=\[)|(?<=for: )|(?<=interval: ))(\d+)([mhd])\b")
+_DURATION = re.compile(r"(?:(?<=\[)|(?<=for: )|(?<=offset )|(?<=interval: ))(\d+)([mhd])\b")
 _SECONDS = {"m": 60, "h": 3_600, "d": 86_400}
 
 

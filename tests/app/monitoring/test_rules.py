@@ -53,6 +53,16 @@ def front(model, *, waiting=0, refused=0, reason="tokens", up=1, suffix="_front"
     yield counter("utterly_tokens_total", 1000, worker="1", **own)
 
 
+def torn(model):
+    """One scrape sees a burst of results in their total, but not yet in their bucket."""
+    own = {"model": model, "version": "1"}
+    yield series("utterly_results_total", f"0x70 1000x{MINUTES}", **own)
+    yield series("utterly_profile_records", f"500x{MINUTES}", **own)
+    own |= {"measure": "length", "bucket": "b"}
+    yield series("utterly_bucket_results_total", f"0x71 900x{MINUTES}", **own)
+    yield series("utterly_profile_share", f"0.9x{MINUTES}", **own)
+
+
 def holds(query):
     one = [{"labels": "{}", "value": 1}]
     return {"expr": f"clamp_max(count({query}), 1)", "eval_time": "75m", "exp_samples": one}
@@ -66,6 +76,7 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         *results("smallprofile", per_minute=100, share=0.25, records=20),
         *results("idle", per_minute=0, share=0),
         *results("old", per_minute=100, share=0, records=0),
+        *torn("torn"),
         *front("steady", waiting=100, refused=2),
         *front("swapped", refused=20, reason="start_again"),
         *front("refusing", refused=20),
@@ -86,6 +97,8 @@ def test_alerts_fire_only_where_they_should_and_every_panel_has_data(tmp_path):
         *(f'ALERTS{{alertname="{n}",alertstate="firing",{own}}}' for n, own in firing.items()),
         f"count(ALERTS) == {len(firing)}",
         f'abs(utterly:drift:ratio1h{{model="drifted"}} - {in_a_batch}) < 1e-9',
+        'max_over_time(utterly:latest_drift:ratio1h{model="torn"}[1h]) > 0.8',
+        'max_over_time(utterly:drift:ratio1h{model="torn"}[1h]) == 0',
         'abs(60 * utterly:requests:rate5m{model="older"} - 100) < 1e-9',
         *dashboard_queries("5m"),
     ]

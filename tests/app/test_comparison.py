@@ -99,7 +99,13 @@ def test_the_interval_is_a_plain_bootstraps_over_whole_calls():
     error = 1.96 * gains.std() / 300**0.5
     assert micro == pytest.approx((gains.mean() - error, gains.mean() + error), abs=0.6)
     # Ten utterances that go together say no more than one.
-    assert f1_intervals([row] * 10 for row in rows)[0] == pytest.approx(macro)
+    assert f1_intervals([row] * 10 for row in rows)[0] == pytest.approx(macro, abs=0.5)
+
+
+def test_agreeing_on_a_few_records_does_not_make_models_surely_equal():
+    for records in (30, 3000):
+        _, micro = f1_intervals([((str(n % 3),),) * 3] for n in range(records))
+        assert micro == pytest.approx((-300 / records, 300 / records))  # the rule of three
 
 
 def test_the_page_quotes_text_as_text_and_masks_cards(models, tmp_path):

@@ -1,7 +1,9 @@
 """Confidence intervals for a difference in F1, by the paired bootstrap.
 
 Both models are scored on the same resamples. A whole call is drawn, never an utterance alone, since
-the mistakes in one call go together.
+the mistakes in one call go together. Resampling knows only the disagreements that it has seen,
+so two models that agree on 30 records would be surely equal. Each model therefore also loses one
+right label in a resample, on average, as in Bonett and Price's interval for paired proportions.
 """
 
 from collections import Counter
@@ -39,6 +41,8 @@ def f1_intervals(records: Iterable[Sequence[Row]]) -> tuple[Interval, Interval] 
         weights = random.multinomial(total, shares)[kind] * times
         sums = np.bincount(cells, weights, 5 * len(columns)).reshape(5, -1)
         true, given, right = sums[0], sums[1:3], sums[3:]  # [labels], then [2, labels]
+        lost = random.poisson(right / np.maximum(right.sum(axis=1, keepdims=True), 1))
+        right = np.maximum(right - lost, 0)
         if (present := true > 0).any():
             macro = (200 * right[:, present] / (given + true)[:, present]).mean(axis=1)
             micro = 200 * right.sum(axis=1) / (given + true).sum(axis=1)

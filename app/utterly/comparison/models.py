@@ -1,6 +1,6 @@
 """Compares two models, in this process or served, on the same records."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from utterly.comparison.gate import Gate
@@ -12,11 +12,10 @@ from utterly.evaluation.inputs import Inputs
 from utterly.loading import AnyPath
 from utterly.output import open_output
 from utterly.reading import Data, ReadOptions, as_labelled_call
-from utterly.terminal import note
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.model import TicketModel
-from utterly_runtime.tickets.records import Ticket, as_ticket
+from utterly_runtime.tickets.records import as_ticket
 
 if TYPE_CHECKING:
     from utterly_client import Client
@@ -40,7 +39,7 @@ def compare_models(
     gate, sides = Gate(max_loss, min_agreement), sides_of(old, new)
     kind, local = sides[0].kind, [side.local for side in sides if side.local]
     inputs = Inputs.of(kind, [own.bundle for own in local], data, None, None, reading, report)
-    run = Run(sides[0].label, sides[1].label, keeps_changed=bool(inputs.report))
+    run = Run(sides[0], sides[1], keeps_changed=bool(inputs.report))
     levels = _calls(run, local, inputs) if kind == "calls" else _tickets(run, local, inputs)
     comparison = Comparison(*run.models, levels, list(gate.failures(levels)))
     if inputs.report:
@@ -64,17 +63,6 @@ def _tickets(run: Run, local: Sequence[TicketModel], inputs: Inputs) -> Levels:
     known = [own.settings for own in local]
     model = max(readers or known, key=lambda own: bool(own.text_columns), default=None)
     reader = inputs.reading.ticket_reader(model, labelled=True, needs_label=False)
-    levels = run.tickets(_readable(inputs.data.read(reader, as_ticket), local), known)
+    levels = run.tickets(inputs.data.read(reader, as_ticket))
     reader.finish()
     return levels
-
-
-def _readable(tickets: Iterable[Ticket], models: Sequence[TicketModel]) -> Iterator[Ticket]:
-    left_out = 0
-    for ticket in tickets:
-        if any(model.why_unreadable(ticket) for model in models):
-            left_out += 1
-        else:
-            yield ticket
-    if left_out:
-        note(f"Tickets with nothing that one of the models reads, left out: {left_out:,}")

@@ -53,7 +53,11 @@ def _labels(found: LevelComparison) -> Content:
     changed = {name: own for name, own in found.labels.items() if own.gained or own.lost}
     headers = (tag("th.number", name, style="width:9%") for name in label_headers(found))
     rows = (
-        tag("tr", tag("td", own_text(name)), (tag("td.number", n) for n in label_cells(found, own)))
+        tag(
+            "tr",
+            tag("td.name", own_text(name)),
+            (tag("td.number", n) for n in label_cells(found, own)),
+        )
         for name, own in changed.items()
     )
     counted = tag("small", f"{len(changed):,} of {len(found.labels):,}")
@@ -78,7 +82,7 @@ def _changes(title: str, changes: Sequence[Change], results: _Results) -> Conten
         if has_truth:
             cells.append(None if change.true is None else _chips(change.true, change, {}))
         text = tag("td.said", _quoted(new, change.turn), style="width:34%")
-        chips = (tag("td", own, style="width:18%") for own in cells)
+        chips = (tag("td.name", own, style="width:18%") for own in cells)
         rows.append(tag("tr", tag("td.who", own_text(change.name)), text, chips))
     cut = f", of which these {_MOST_QUOTED} moved most" * (len(changes) > _MOST_QUOTED)
     return (

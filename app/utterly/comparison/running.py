@@ -1,6 +1,6 @@
 """Runs two models over the same records, and keeps of them little but their labels."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -8,20 +8,21 @@ from typing import Any
 from utterly.batch.chunks import chunks
 from utterly.comparison.levels import Answers, compare_level
 from utterly.comparison.results import Labels, Level, LevelComparison
+from utterly.comparison.sides import Side
 from utterly.terminal import note
 from utterly_models.calls.labels import LEVELS, labels_at
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
 from utterly_runtime.tickets.records import Ticket
-from utterly_runtime.tickets.settings import OTHER, TicketSettings
+from utterly_runtime.tickets.settings import OTHER
 
 Levels = dict[Level, LevelComparison]
 
 
 @dataclass
 class Run:
-    old: Callable[[list[Any]], Sequence[Any]]
-    new: Callable[[list[Any]], Sequence[Any]]
+    old: Side
+    new: Side
     keeps_changed: bool
     models: tuple[str | None, str | None] = (None, None)  # as their results name them
     ids: list[str | int | None] = field(default_factory=list)
@@ -48,16 +49,17 @@ class Run:
             if level in scored
         }
 
-    def tickets(self, tickets: Iterable[Ticket], known: Sequence[TicketSettings]) -> Levels:
+    def tickets(self, tickets: Iterable[Ticket]) -> Levels:
         """A true label is folded into "other" only where it is a topic of neither model."""
-        answers, labels = Answers(), []
-        spellings = {topic.casefold(): topic for own in known for topic in own.topics}
+        answers, labels = Answers(), list[object]()
         for ticket, pair in self._results(tickets):
-            firsts = (result.topics[0].label for result in pair)
-            named = ([(spellings.setdefault(own.casefold(), own),)] for own in firsts)
+            if not labels:
+                known = self.old.topics[pair[0].model], self.new.topics[pair[1].model]
+                spellings = {topic.casefold(): topic for own in known for topic in own.names}
+            named = ([(spellings[result.topics[0].label.casefold()],)] for result in pair)
             self._keep(pair, is_changed=answers.add(*named))
             labels.append(ticket.label)
-        other = spellings[OTHER] if any(own.folds_topics for own in known) else None
+        other = spellings[OTHER] if any(own.folds for own in known) else None
 
         @cache
         def topic(label: str) -> Labels:
@@ -67,13 +69,22 @@ class Run:
         return {"tickets": compare_level("tickets", answers, truth, self.ids)}
 
     def _results(self, records: Iterable[Any]) -> Iterator[tuple[Any, tuple[Any, Any]]]:
+        left_out = 0
         for chunk in chunks(records):
-            for record, old, new in zip(chunk, self.old(chunk), self.new(chunk), strict=True):
+            results = self.old.label(chunk), self.new.label(chunk)
+            for record, old, new in zip(chunk, *results, strict=True):
+                if errors := [own for own in (old, new) if isinstance(own, InputError)]:
+                    if not (self.old.cannot_read(record) or self.new.cannot_read(record)):
+                        raise errors[0]
+                    left_out += 1
+                    continue
                 self.models = old.model, new.model
                 self.ids.append(record.id)
                 yield record, (old, new)
         if not self.ids:
             raise InputError("there are no records that both models can read")
+        if left_out:
+            note(f"Tickets with nothing that one of the models reads, left out: {left_out:,}")
         if self.models[0] and self.models[0] == self.models[1]:
             note(f"Both are the same bundle, {self.models[0]}.")
 

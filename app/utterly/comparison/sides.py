@@ -1,21 +1,35 @@
 """One side of a comparison: a model in this process, or one version on a server."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import utterly
 from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.readable import why_unreadable
 from utterly_runtime.tickets.model import TicketModel
+from utterly_runtime.tickets.records import Ticket
+from utterly_runtime.tickets.settings import OTHER
+
+
+class Topics(NamedTuple):
+    names: tuple[str, ...]
+    folds: bool  # a true label that is none of them counts as OTHER
 
 
 @dataclass(frozen=True)
 class Side:
     kind: Kind
-    label: Callable[[list[Any]], Sequence[Any]]
+    label: Callable[[list[Any]], Iterable[Any]]  # with a refused ticket's error in its place
     local: Any = None  # the model, unless it is served
+    topics: Mapping[str, Topics] = field(default_factory=dict)  # by the id that results give
+
+    def cannot_read(self, ticket: Ticket) -> bool:
+        """Whether a refused ticket is only empty, and not faulty."""
+        cause = self.local.why_unreadable(ticket) if self.local else why_unreadable(ticket.text)
+        return cause is not None
 
 
 def sides_of(*models: object) -> list[Side]:
@@ -32,7 +46,8 @@ def _side(model: object, usual: Kind) -> Side:
     if isinstance(model, CallModel):
         return Side("calls", model.analyze, model)
     if isinstance(model, TicketModel):
-        return Side("tickets", model.route, model)
+        topics = Topics(model.settings.topics, model.settings.folds_topics)
+        return Side("tickets", model.route_each, model, {model.bundle.id: topics})
     if not isinstance(model, utterly.Client):
         raise InputError("compare_models takes models or clients: open a bundle with utterly.load")
     name, served = model._name(usual), {own.name: own for own in model.models()}
@@ -43,4 +58,12 @@ def _side(model: object, usual: Kind) -> Side:
         )
     kind = served[name].kind
     pinned = model.pinned(kind)  # or a candidate would answer its share
-    return Side(kind, pinned.analyze if kind == "calls" else pinned.route)
+    if kind == "calls":
+        return Side(kind, pinned.analyze)
+    versions = {own.model: _served_topics(own.labels["topics"]) for own in served[name].versions}
+    return Side(kind, pinned.route_each, None, versions)
+
+
+def _served_topics(names: tuple[str, ...]) -> Topics:
+    """A server does not say how a model was trained, so its having OTHER must tell."""
+    return Topics(names, OTHER in map(str.casefold, names))

@@ -55,11 +55,11 @@ def test_every_form_gives_back_the_results_of_calls(calls, tmp_path, name, rows)
         heard = {label for said in result.utterances for label in said.labels}
         assert sorted(own.utterance_labels) == sorted(heard)
         if rows is None:
-            assert own.scores == pytest.approx(dict(result.scores), abs=1e-6)
+            assert own.score == pytest.approx(max(result.scores.values()), abs=1e-6)
             assert own.tokens == result.tokens
         if rows or ".jsonl" in name or ".parquet" in name:
-            assert [(u.speaker, u.text, u.labels, u.start_ms) for u in own.utterances] == [
-                (u.speaker, u.text, u.labels, u.start_ms) for u in result.utterances
+            assert [(u.speaker, u.text, u.labels) for u in own.utterances] == [
+                (u.speaker, u.text, u.labels) for u in result.utterances
             ]
 
 
@@ -72,8 +72,19 @@ def test_every_form_gives_back_the_results_of_tickets(tmp_path):
         for own, result in zip(read(tmp_path / name), model.route(rows), strict=True):
             assert (own.kind, own.id, own.text) == ("tickets", result.id, result.text)
             assert own.labels == (result.topics[0].label,)
-            scores = {topic.label: topic.score for topic in result.topics}
-            assert own.scores == pytest.approx(scores, abs=1e-6)
+            assert own.score == pytest.approx(result.topics[0].score, abs=1e-6)
+
+
+def test_parquet_gives_back_dates_and_times(calls, tmp_path):
+    own = {"on": "2024-03-04", "at": "2024-03-04T09:30:00", "utc": "2024-03-04T09:30:00+00:00"}
+    rows = [own | {"paid": True, "n": 3}, {}]
+    said = {"utterances": [{"speaker": "customer", "text": "hello"}]}
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(row | said)}\n" for row in rows))
+    utterly.analyze_files(calls[0], tmp_path / "in.jsonl", tmp_path / "out.parquet")
+
+    found = [result.fields for result in read(tmp_path / "out.parquet")]
+
+    assert found == [rows[0], dict.fromkeys(rows[0])]
 
 
 def test_csv_that_a_german_excel_saved_and_cat_joined(calls, tmp_path):
@@ -90,8 +101,8 @@ def test_csv_that_a_german_excel_saved_and_cat_joined(calls, tmp_path):
         read(tmp_path / "saved.csv")
     found, written = read(tmp_path / "saved.csv", encoding="cp1252"), read(tmp_path / "out.csv")
 
-    assert [(own.labels, own.scores) for own in found] == 2 * [
-        (own.labels, own.scores) for own in written
+    assert [(own.labels, own.score) for own in found] == 2 * [
+        (own.labels, own.score) for own in written
     ]
     assert all(own.unfamiliar for own in found)
 
@@ -105,7 +116,7 @@ def test_columns_may_be_moved_and_in_capitals(calls, tmp_path):
 
     found, written = (read(tmp_path / name, labels=LABELS) for name in ("moved.csv", "out.csv"))
 
-    assert [(own.id, own.scores) for own in found] == [(own.id, own.scores) for own in written]
+    assert [(own.id, own.score) for own in found] == [(own.id, own.score) for own in written]
 
 
 def test_what_is_not_whole_results_is_refused(calls, tmp_path):

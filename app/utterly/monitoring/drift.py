@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, get_args
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from utterly.monitoring.shifts import TOLERANCE, Drift, Shift
 from utterly.reading import Files, paths_in
 from utterly.result_files.reading import ResultBatch, read_results
 from utterly.result_files.records import StoredResult
+from utterly.starters import starter
 from utterly_runtime.arrays import Bool
-from utterly_runtime.bundle import Bundle
+from utterly_runtime.bundle import Bundle, Kind
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.scores import Columns
 from utterly_runtime.errors import BundleError, InputError
@@ -23,30 +25,36 @@ from utterly_runtime.tickets.settings import TicketSettings
 
 
 def drift(
-    model: CallModel | TicketModel | AnyPath,
+    model: CallModel | TicketModel | AnyPath | None,
     results: Files,
     *,
     tolerance: float = TOLERANCE,
     encoding: str | None = None,
 ) -> Drift:
-    """`results` are files that `analyze` or `route` wrote with this model or bundle.
+    """`results` are files that `analyze` or `route` wrote with this model, bundle or starter.
 
     `tolerance` is the points by which a share may move, beyond sampling noise.
     """
     if not (isinstance(tolerance, int | float) and 0 <= tolerance < 100):
         raise InputError("--tolerance is in points: give a number from 0 to below 100")
-    bundle = model.bundle if isinstance(model, CallModel | TicketModel) else open_bundle(model)
+    bundles = [
+        own.bundle if isinstance(own, CallModel | TicketModel) else open_bundle(own)
+        for own in (map(starter, get_args(Kind)) if model is None else [model])
+    ]
+    names = {name for own in bundles for level in labels_of(own).values() for name in level.names}
+    batches = read_results(paths_in(results), labels=names, encoding=encoding)
+    first = next(batches)
+    bundle = next((own for own in bundles if own.kind == first.results[0].kind), bundles[0])
     if (profile := Profile.from_bundle(bundle)) is None:
         raise BundleError(
             f"{bundle.path} has no validation profile, as an earlier release trained it: "
             "train it again, or give a copy one with utterly.add_profile"
         )
     columns = {measure: Columns(labels.names) for measure, labels in labels_of(bundle).items()}
-    names = {name for own in columns.values() for name in own}
     tickets = bundle.settings("tickets", TicketSettings) if bundle.kind == "tickets" else None
     counts: dict[Measure, Any] = {}
     totals, read = Counter[Measure](), 0
-    for batch in read_results(paths_in(results), labels=names, encoding=encoding):
+    for batch in chain([first], batches):
         _check_model(batch, bundle)
         read += len(batch.results)
         observed = _observe(batch, columns, tickets)
@@ -85,7 +93,7 @@ def _observe(
     """Each measure has a row for the results that hold it."""
     results = batch.results
     observed: Observations = {
-        "score": np.array([max(own.scores.values()) for own in results if own.scores]),
+        "score": np.array([own.score for own in results if own.score is not None]),
         "length": np.array(_lengths(results, tickets)),
         "unfamiliar": np.array([own.unfamiliar for own in results if own.unfamiliar is not None]),
     }

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
 from itertools import chain
+from sys import intern
 
 from utterly.overviews.columns import column_named, date_column, no_such_column, split_value
 from utterly.overviews.counts import MOST_EXAMPLES, NO_LABEL, UNFAMILIAR, Counts, Subject
@@ -15,6 +16,8 @@ from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
 
 MOST_VALUES = 20_000  # of one split
+
+_set = dict.__setitem__  # a Counter's own takes twice as long
 
 
 class Counting:
@@ -34,7 +37,7 @@ class Counting:
         self.columns: dict[str, None] = {}
         self.date_columns: dict[str, str] = {}  # by file
         self._date, self._zone, self._examples = date, zone, examples
-        self._of_utterances = of_utterances
+        self.of_utterances = of_utterances
         self._number = 0
 
     def add(self, batch: ResultBatch) -> None:
@@ -54,7 +57,7 @@ class Counting:
         self.kind = self.kind or batch.results[0].kind
         if any(result.kind != self.kind for result in batch.results):
             raise InputError("the results are of calls and of tickets: give one kind at a time")
-        if self._of_utterances and self.kind == "tickets":
+        if self.of_utterances and self.kind == "tickets":
             raise InputError("--level utterances is for calls")
         rows = [result.fields for result in batch.results]
         columns = dict.fromkeys(chain.from_iterable(rows))
@@ -74,13 +77,14 @@ class Counting:
                     f"--by: {name!r} has over {MOST_VALUES:,} values, as an id has: "
                     "choose a column such as a queue or an agent"
                 )
-        for result, *own in zip(batch.results, *groups, strict=True):
+        for result, own in zip(batch.results, zip(*groups, strict=True), strict=True):
             self._count(result, own)
 
     def _count(self, result: StoredResult, groups: Sequence[Counts]) -> None:
         self._number += 1
-        labels = result.utterance_labels if self._of_utterances else result.labels
-        subjects: tuple[Subject, ...] = labels or (NO_LABEL,)
+        labels = result.utterance_labels if self.of_utterances else result.labels
+        # With one copy of each label, a group's look-up need not fetch its own.
+        subjects: tuple[Subject, ...] = tuple(map(intern, labels)) or (NO_LABEL,)
         if result.unfamiliar:
             subjects += (UNFAMILIAR,)
         place, is_judged = None, result.unfamiliar is not None
@@ -89,7 +93,7 @@ class Counting:
             counts.judged += is_judged
             given = counts.subjects
             for subject in subjects:
-                given[subject] = number = given.get(subject, 0) + 1
+                _set(given, subject, number := given.get(subject, 0) + 1)
                 if number <= MOST_EXAMPLES:
                     if place is None:
                         place = self._examples.keep(result, self._number)

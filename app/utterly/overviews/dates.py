@@ -47,7 +47,7 @@ def day_of(value: FieldValue, zone: tzinfo | None = None) -> Day | None:
     if value is None or len(text := str(value).strip()) > _LONGEST:
         return None
     try:
-        if _NUMBER.fullmatch(text):
+        if "-" not in text and _NUMBER.fullmatch(text):
             return _from_number(float(text.replace(",", ".")), zone)
         try:
             return _local_day(datetime.fromisoformat(text), zone)

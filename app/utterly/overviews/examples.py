@@ -16,6 +16,7 @@ _ENOUGH = 40
 _CONTEXT = 40  # utterances that are masked with a quoted one, as a number may be spread over them
 _FEWEST_TELLING = 24  # characters; a shorter utterance is a greeting or an answer
 _SIZE_BYTES = 4
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class Example(NamedTuple):
@@ -23,7 +24,7 @@ class Example(NamedTuple):
     text: str  # empty where the results hold no text
 
 
-class _Kept(msgspec.Struct, array_like=True):
+class _Kept(msgspec.Struct, array_like=True, gc=False):
     name: str
     said: Sequence[StoredUtterance]
 
@@ -35,7 +36,7 @@ class Examples:
     def keep(self, result: StoredResult, number: int) -> int:
         """Gives its place. All are kept before any is quoted."""
         said = [StoredUtterance(UNKNOWN, result.text, ())] if result.text else result.utterances
-        content = msgspec.msgpack.encode(_Kept(result.id or f"#{number}", said))
+        content = _encode(_Kept(result.id or f"#{number}", said))
         place = self._size
         self._size += self._file.write(len(content).to_bytes(_SIZE_BYTES) + content)
         return place

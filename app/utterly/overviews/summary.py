@@ -8,7 +8,7 @@ from typing import Any
 
 from utterly.overviews.changes import Change, Comparison, changes_in, comparisons_of
 from utterly.overviews.counting import Counting
-from utterly.overviews.counts import UNFAMILIAR, Counts
+from utterly.overviews.counts import NO_LABEL, UNFAMILIAR, Counts
 from utterly.overviews.dates import Order, order_of, settled
 from utterly.overviews.periods import Period, Unit, periods_of, unit_for, usual_days
 from utterly.reports.markup import count
@@ -71,6 +71,11 @@ def summarise(
         notes.append(f"Dated far from all the rest, and so in no {unit}: {count(strays, noun)}.")
     if len(models := [own for own in counted.models if own]) > 1:
         notes.append(f"{len(models)} models made these results, which may itself cause a change.")
+    whole = Counts.merged(counted.days.values())
+    if counted.of_utterances:
+        notes.append("A call counts under each label that any of its utterances has.")
+    elif whole.labels() == [NO_LABEL]:
+        notes.append("No call has a label of its own. --level utterances counts its utterances'.")
     splits = {
         name: [
             (value and masked(value), own)
@@ -80,7 +85,7 @@ def summarise(
     }
     return Overview(
         noun,
-        Counts.merged(counted.days.values()),
+        whole,
         span,
         unit,
         periods,

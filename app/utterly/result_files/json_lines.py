@@ -53,9 +53,9 @@ def json_results(source: Source, *, transcripts: bool) -> Iterator[StoredResult]
             ) from None
         id = None if line.id is None else str(line.id)
         if line.topics:
-            first, scores = line.topics[0].label, {own.label: own.score for own in line.topics}
+            first, score = line.topics[0].label, line.topics[0].score
             yield StoredResult(
-                "tickets", id, line.model, (first,), scores, line.unfamiliar, line.fields, line.text
+                "tickets", id, line.model, (first,), score, line.unfamiliar, line.fields, line.text
             )
         elif (said := line.utterances) and line.scores is not None:
             yield StoredResult(
@@ -63,7 +63,7 @@ def json_results(source: Source, *, transcripts: bool) -> Iterator[StoredResult]
                 id,
                 line.model,
                 line.labels,
-                line.scores,
+                max(line.scores.values(), default=None),
                 line.unfamiliar,
                 line.fields,
                 None,

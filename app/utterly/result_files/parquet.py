@@ -1,6 +1,6 @@
 """Results from Parquet, a column at a time: Arrow's own rows take ten times as long to make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -13,8 +13,9 @@ from utterly_runtime.text.fields import fields_in
 _ROWS_AT_ONCE = 1024
 _OF_BOTH = ("id", "unfamiliar", "model")
 _OF_CALLS = ("tokens", "labels", "scores", "utterances")
-_OF_UTTERANCES = ("speaker", "text", "labels", "start_ms")
+_OF_UTTERANCES = ("speaker", "text", "labels")
 _OF_TICKETS = ("text", "topics", "keywords")
+_ZONES = {"date32[day]": "", "timestamp[us]": "", "timestamp[us, tz=UTC]": "+00:00"}
 
 
 def parquet_results(source: Source, *, transcripts: bool) -> Iterator[StoredResult]:
@@ -52,59 +53,56 @@ def parquet_results(source: Source, *, transcripts: bool) -> Iterator[StoredResu
 def _results(
     batch: Any, fields: list[str], are_calls: bool, transcripts: bool
 ) -> Iterator[StoredResult]:
-    ids, unfamiliar, models = (
-        batch[name].to_pylist() if name in batch.schema.names else repeat(None) for name in _OF_BOTH
+    given, unfamiliar, models = (
+        _cells(batch[name]) if name in batch.schema.names else repeat(None) for name in _OF_BOTH
     )
-    ids = (None if own is None else str(own) for own in ids)
+    ids = (None if own is None else str(own) for own in given)
     cells = zip(*(_cells(batch[name]) for name in fields), strict=True) if fields else repeat(())
-    own = (dict(zip(fields, row, strict=True)) for row in cells)
+    own = map(dict, map(zip, repeat(fields), cells))
     if not are_calls:
         topics = batch["topics"]
-        scores = _dicts(topics, topics.values.field("label"), topics.values.field("score"))
-        firsts = [(next(iter(row)),) for row in scores]
-        rows = (ids, models, firsts, scores, unfamiliar, own, _values(batch["text"]))
+        firsts = topics.values.take(topics.offsets[:-1])
+        labels, scores = zip(_values(firsts.field("label"))), _values(firsts.field("score"))
+        rows = (ids, models, labels, scores, unfamiliar, own, _values(batch["text"]))
         return map(StoredResult, repeat("tickets"), *rows)
     said, labels, scores = batch["utterances"], batch["labels"], batch["scores"]
-    heard, starts = said.values.field("labels"), said.offsets.to_numpy()
+    of_each, starts = said.values.field("labels"), said.offsets.to_numpy()
+    heard = _parts(of_each.offsets.to_numpy()[starts], _values(of_each.values))
     return map(
         StoredResult,
         repeat("calls"),
         ids,
         models,
-        map(tuple, _parts(labels.offsets.to_numpy(), labels.values)),
-        _dicts(scores, scores.keys, scores.items),
+        _parts(labels.offsets.to_numpy(), _values(labels.values)),
+        (max(p, default=None) for p in _parts(scores.offsets.to_numpy(), _values(scores.items))),
         unfamiliar,
         own,
         repeat(None),
         _utterances(said) if transcripts else repeat(()),
-        (tuple(dict.fromkeys(p)) for p in _parts(heard.offsets.to_numpy()[starts], heard.values)),
+        map(tuple, map(dict.fromkeys, heard)),
         batch["tokens"].to_pylist(),
     )
 
 
-def _utterances(lists: Any) -> list[list[StoredUtterance]]:
-    speakers, texts, labels, starts = map(lists.values.field, _OF_UTTERANCES)
-    heard = map(tuple, _parts(labels.offsets.to_numpy(), labels.values))
-    said = list(map(StoredUtterance, _values(speakers), _values(texts), heard, starts.to_pylist()))
-    return [said[start:end] for start, end in pairwise(lists.offsets.to_pylist())]
+def _utterances(lists: Any) -> Iterator[tuple[StoredUtterance, ...]]:
+    speakers, texts, labels = map(lists.values.field, _OF_UTTERANCES)
+    heard = _parts(labels.offsets.to_numpy(), _values(labels.values))
+    said = tuple(map(StoredUtterance, _values(speakers), _values(texts), heard))
+    return _parts(lists.offsets.to_numpy(), said)
 
 
-def _values(array: Any) -> list[Any]:
-    values: list[Any] = array.to_numpy(zero_copy_only=False).tolist()
-    return values
+def _values(array: Any) -> tuple[Any, ...]:
+    return tuple(array.to_numpy(zero_copy_only=False).tolist())
 
 
-def _parts(offsets: Any, array: Any) -> list[list[Any]]:
-    values = _values(array)
-    return [values[start:end] for start, end in pairwise(offsets.tolist())]
+def _parts(offsets: Any, values: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    """One at a time and as tuples, or the garbage collector takes a third of the time."""
+    return (values[start:end] for start, end in pairwise(offsets.tolist()))
 
 
-def _dicts(lists: Any, keys: Any, values: Any) -> list[dict[str, float]]:
-    offsets = lists.offsets.to_numpy()
-    return list(map(dict, map(zip, _parts(offsets, keys), _parts(offsets, values))))
-
-
-def _cells(column: Any) -> list[Any]:
-    if column.type == "string":
+def _cells(column: Any) -> Sequence[Any]:
+    if (type := str(column.type)) in ("string", "large_string", "bool"):
         return _values(column)
+    if (zone := _ZONES.get(type)) is not None:
+        return [own and own.isoformat() + zone for own in _values(column)]
     return [fields_in({"": value}).get("") for value in column.to_pylist()]

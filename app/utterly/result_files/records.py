@@ -14,7 +14,6 @@ class StoredUtterance(msgspec.Struct, gc=False):
     speaker: str
     text: str
     labels: tuple[str, ...]
-    start_ms: float | None = None
 
 
 class StoredResult(msgspec.Struct, gc=False):
@@ -24,7 +23,7 @@ class StoredResult(msgspec.Struct, gc=False):
     id: str | None
     model: str | None
     labels: tuple[str, ...]  # the call's, or a ticket's first topic
-    scores: dict[str, float]  # of every label of a call, or of a ticket's first three topics
+    score: float | None  # the best of the call's, or the first topic's
     unfamiliar: bool | None
     fields: Fields  # the user's own columns
     text: str | None = None  # a ticket's

@@ -85,38 +85,36 @@ class Rows:
 
     def _call(self, row: Cells) -> StoredResult:
         result = self._result("calls", row, self._labels(row[self._at["labels"]]))
+        scores = [row[at] for at in self._scores.values()]
         try:
-            result.scores = {label: float(row[at]) for label, at in self._scores.items()}
+            result.score = max(map(float, scores), default=None)
         except ValueError:
-            result.scores = {label: _number(row[at]) for label, at in self._scores.items()}
+            result.score = max(map(_number, scores))
         result.utterance_labels = self._labels(row[self._at["utterance_labels"]])
         result.tokens = int(_number(row[self._at["tokens"]]))
         return result
 
     def _ticket(self, row: Cells) -> StoredResult:
         result = self._result("tickets", row, (_text(row[self._at["topic_1"]]),))
-        for rank, at in sorted(self._scores.items()):
-            if topic := _text(self._cell(row, f"topic_{rank}")):
-                result.scores[topic] = _number(row[at])
+        result.score = _number(row[self._at["score_1"]])
         result.text = _text(row[self._at["text"]])
         return result
 
     def _result(
         self, kind: Any, row: Cells, labels: tuple[str, ...], prefix: str = ""
     ) -> StoredResult:
-        id, model = (_text(self._cell(row, name)) or None for name in (f"{prefix}id", "model"))
-        if (truth := str(self._cell(row, f"{prefix}unfamiliar")).strip().lower()) not in _TRUTH:
+        id, model = _text(self._cell(row, prefix + "id")), str(self._cell(row, "model"))
+        if (truth := str(self._cell(row, prefix + "unfamiliar")).strip().lower()) not in _TRUTH:
             raise CellError("'unfamiliar' is neither true nor false")
         fields = {name: _field(row[at]) for name, at in self._fields.items()}
-        return StoredResult(kind, id, model, labels, {}, _TRUTH[truth], fields)
+        return StoredResult(kind, id or None, model or None, labels, None, _TRUTH[truth], fields)
 
     def _cell(self, row: Cells, name: str) -> Any:
         return row[self._at[name]] if name in self._at else ""
 
     def _utterance(self, row: Cells) -> StoredUtterance:
-        speaker, text, start = (_text(self._cell(row, n)) for n in ("speaker", "text", "start_ms"))
-        labels = self._labels(row[self._at["labels"]])
-        return StoredUtterance(speaker, text, labels, _number(start) if start else None)
+        speaker, text = _text(self._cell(row, "speaker")), _text(self._cell(row, "text"))
+        return StoredUtterance(speaker, text, self._labels(row[self._at["labels"]]))
 
 
 def _text(cell: object) -> str:
@@ -134,7 +132,7 @@ def _number(cell: object) -> float:
     except ValueError:
         number = float("nan")
     if not abs(number) < 2**63:
-        raise CellError("a score, a count or a time is not a number")
+        raise CellError("a score or a count is not a number")
     return number
 
 

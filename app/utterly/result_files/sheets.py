@@ -83,7 +83,7 @@ def _results(
     rows, number = None, 0
     try:
         for number, row in numbered:  # noqa: B007
-            if not any(str(cell).strip() for cell in row) or row == header:
+            if not any(map(str.strip, map(str, row))) or row == header:
                 continue
             # Files joined by `cat` keep their headers, which may differ.
             if (rows is None or row[0] in ("id", "call_id")) and form_of(row):

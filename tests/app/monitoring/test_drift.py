@@ -131,3 +131,10 @@ def test_small_samples_of_the_same_records_seldom_drift(profile, batch):
         for own in zip(before.tolist(), now.tolist(), strict=True)
     )
     assert alarms <= 3
+
+
+def test_the_starter_of_the_results_kind_is_the_default(tmp_path):
+    model = utterly.load(kind="tickets", engine="onnx")
+    (tmp_path / "in.csv").write_text("text\nMy bookmarks are gone\n")
+    utterly.route_files(model, tmp_path / "in.csv", tmp_path / "out.csv")
+    assert utterly.drift(None, tmp_path / "out.csv").model == model.bundle.id

@@ -91,6 +91,8 @@ def test_utterances_labels_count_once_for_a_call(overview):
     }
     assert [value for value, _ in summary.splits["queue"]] == [None, "[card number]"]
     assert summary.notes[0].startswith("2 models made these results")
+    assert "any of its utterances" in summary.notes[1]
+    assert "--level utterances" in overview([result | {"labels": []}]).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from rich.console import RenderableType
 from utterly.cli.input_arguments import FILES_HELP
 from utterly.monitoring.drift import drift
 from utterly.monitoring.shifts import TOLERANCE, Drift
-from utterly.starters import starter
 from utterly.terminal import console, json_line, plain, table
 from utterly_runtime.profile import Measure
 
@@ -28,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"The exit status is {_DRIFTED} if the results have drifted."
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="RESULTS", help=f"of analyze or route: {FILES_HELP}")
-    add(
-        "--model", metavar="BUNDLE", help="the one that made them (default: the starter call model)"
-    )
+    add("--model", metavar="BUNDLE", help="the one that made them (default: the starter)")
     add(
         "--tolerance",
         type=float,
@@ -43,8 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    model = args.model or starter("calls")
-    found = drift(model, args.files, tolerance=args.tolerance, encoding=args.encoding)
+    found = drift(args.model, args.files, tolerance=args.tolerance, encoding=args.encoding)
     if args.json:
         print(json_line(found.to_dict()))
     else:

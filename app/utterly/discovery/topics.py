@@ -1,5 +1,6 @@
 """Finds what people contact you about, with no labels."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,11 +24,13 @@ from utterly.terminal import json_line, note
 from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
-from utterly_runtime.redaction.texts import redact_texts
+from utterly_runtime.redaction.texts import EVERY_KIND, mask_of, redact_texts
+from utterly_runtime.text.masking import Span
 
 MOST_TOPICS = 1_000
 
 _FEWEST_RECORDS = 10
+_MASK = re.compile("|".join(re.escape(mask_of(Span(0, 0, kind))) for kind in EVERY_KIND))
 _HEADER = ("label", "description", "share", "records", "phrases", "examples")
 
 
@@ -129,10 +132,11 @@ def _find(records: Sequence[Record], wanted: int | None, options: TeacherOptions
 
 
 def _masked(record: Record) -> Call:
-    """The topics quote what was said, and are passed around."""
+    """Topics quote what was said, and are passed around. A mask's own words would be a topic."""
     said = record.utterances if isinstance(record, Call) else [Utterance("", record.text)]
     speakers = [own.speaker for own in said]
-    return Call(tuple(map(Utterance, speakers, redact_texts(speakers, [own.text for own in said]))))
+    texts = redact_texts(speakers, [own.text for own in said])
+    return Call(tuple(map(Utterance, speakers, (_MASK.sub("\u2026", text) for text in texts))))
 
 
 def assignment_lines(found: Discovery) -> str:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from utterly_models.teachers.cache import Embeddings
 
 _LIKELY_WRONG = 0.5  # the doubt from which a label is checked before any record is labelled anew
-_UNSURE = 0.1
+_UNSURE = 0.1  # the doubt above which a record is unsure, and the least of an unfamiliar one
 
 
 class _Scored(NamedTuple):
@@ -119,9 +119,11 @@ def _pick(
     suspects = rank_labels(examples, task, embeddings, seed)
     urgent = min(sum(own.doubt > _LIKELY_WRONG for own in suspects), count // 2)
     suspects = suspects[: max(urgent, count - len(others))]
-    doubts = np.array([_doubt(own, task) for own in others], np.float32)
+    doubts = [_doubt(own, task) for own in others]
     texts = [own.text for own in others]
-    unsure = pick_unsure(texts, doubts, list(known), count - len(suspects), embeddings, seed)
+    unsure = pick_unsure(
+        texts, np.array(doubts, np.float32), list(known), count - len(suspects), embeddings, seed
+    )
     return [
         *(labelled[at].suggested(_to_check(doubt, likelier)) for at, doubt, likelier in suspects),
         *(others[at].suggested(_to_label(others[at], doubts[at])) for at in unsure),
@@ -139,7 +141,7 @@ def _doubt(own: _Scored, task: Task) -> float:
     """From 0 to 1. A model's scores say little of a record that is unfamiliar to it."""
     scores = sorted(own.scores.values(), reverse=True)
     lead = scores[0] - scores[1] if task.multi_class else min(abs(2 * p - 1) for p in scores)
-    return max(1 - lead, 0.25 * own.unfamiliar)
+    return max(1 - lead, _UNSURE * own.unfamiliar)
 
 
 def _to_check(doubt: float, likelier: Sequence[str]) -> str:
@@ -149,4 +151,4 @@ def _to_check(doubt: float, likelier: Sequence[str]) -> str:
 
 
 def _to_label(own: _Scored, doubt: float) -> str:
-    return "unfamiliar" if own.unfamiliar else "unsure" if doubt > _UNSURE else "typical"
+    return "unsure" if doubt > _UNSURE else "unfamiliar" if own.unfamiliar else "typical"

@@ -53,8 +53,8 @@ def _best_cut(vectors: Float32, counts: Integers, wanted: int | None) -> Integer
     cuts = list(_cuts(_smoothed(vectors), counts, wanted)) or [together]
     worths = np.array([worth(groups) if groups.any() else 0 for groups in cuts])
     margin = 0 if wanted else _AS_GOOD * abs(worths.max())
-    good = np.flatnonzero(worths >= worths.max() - margin)
-    return cuts[good[len(good) // 2]]
+    good = [own for own, at in zip(cuts, worths, strict=True) if at >= worths.max() - margin]
+    return good[len(good) // 2]
 
 
 def _weights(distances: Float32) -> Float32:

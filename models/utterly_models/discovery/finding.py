@@ -13,6 +13,9 @@ from utterly_models.teachers.cache import Embeddings
 from utterly_runtime.calls.records import Call
 from utterly_runtime.errors import InputError
 
+# How much of what all records share is left out of a topic's wording. A lone topic has no more.
+_CONTRAST = 0.8
+
 
 def find_topics(
     calls: Sequence[Call], embeddings: Embeddings, wanted: int | None, seed: int
@@ -30,10 +33,10 @@ def find_topics(
     distinct = sorted(counted)  # so that the order of the records changes nothing
     counts = np.array([counted[gist] for gist in distinct])
     vectors = embeddings(["\n".join(gist) for gist in distinct], "records")
-    vectors = normalize(vectors - vectors.mean(axis=0))
-    found = cluster(vectors, counts, wanted, seed)
+    centre = vectors.mean(axis=0)
+    found = cluster(normalize(vectors - centre), counts, wanted, seed)
     found = np.argsort(np.argsort(-np.bincount(found, counts), kind="stable"))[found]
-    groups = []
+    vectors, groups = vectors - _CONTRAST * centre, []
     for number, direction in enumerate(normalize(sums_by(found, vectors))):
         own = np.flatnonzero(found == number)
         own = own[np.argsort(-(vectors[own] @ direction), kind="stable")]

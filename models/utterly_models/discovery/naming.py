@@ -1,14 +1,15 @@
 """Puts each group of records into words, all of which are the customers' own."""
 
+import math
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from utterly_models.discovery.gists import Gist
 from utterly_models.discovery.phrases import distinctive_phrases, each_with_a_new_word
+from utterly_models.discovery.small_talk import small_talk_scores
 from utterly_models.teachers.cache import Embeddings
 from utterly_runtime.arrays import Float32
 
@@ -17,13 +18,14 @@ _TYPICAL_RECORDS, _MOST_COUNTED = 12, 1_000
 _LONGEST_EXAMPLE = 160  # characters
 _WEIGHT_OF_USE = 0.15  # for a name: the power of the share of records that have the phrase
 _WEIGHT_OF_ONE_WORD = 0.8
+_WEIGHT_OF_SMALL_TALK = 0.5  # so that "account number" names nothing
 _BYTES_OF_A_SENTENCE = 25  # a shorter example counts for less
 _WEIGHT_OF_LIKENESS = 0.3  # for an example: the cost of being like one before it
 
 
 class Group(NamedTuple):
     gists: Sequence[Gist]  # distinct, the most typical first
-    direction: Float32  # of length 1, from the centre of all records
+    direction: Float32  # of length 1
 
 
 class Wording(NamedTuple):
@@ -38,18 +40,23 @@ def put_into_words(groups: Sequence[Group], embeddings: Embeddings) -> list[Word
     counted = [own.gists[:: -(-len(own.gists) // _MOST_COUNTED)] for own in groups]
     phrases = distinctive_phrases(counted, _CANDIDATES)
     sentences = list(map(_typical_sentences, groups))
-    texts = list(dict.fromkeys(text for own in (*phrases, *sentences) for text in own))
-    embeddings(texts, "phrases")  # in full batches
+    talk = small_talk_scores({text for own in (*phrases, *sentences) for text in own}, embeddings)
+
+    def best_first(shares: Mapping[str, float], direction: Float32) -> list[str]:
+        def worth(phrase: str) -> float:
+            fit = float(embeddings([phrase], "phrases")[0] @ direction)
+            fit *= math.pow(shares[phrase], _WEIGHT_OF_USE) * (
+                1 - _WEIGHT_OF_SMALL_TALK * talk[phrase]
+            )
+            return fit * (1 if " " in phrase else _WEIGHT_OF_ONE_WORD)
+
+        return sorted(shares, key=worth, reverse=True)
+
     wordings: dict[str, Wording] = {}
     for group, shares, said in zip(groups, phrases, sentences, strict=True):
-        ranked = list(shares)
-        if ranked:
-            fit = embeddings(ranked, "phrases") @ group.direction
-            worth = fit * np.array(list(shares.values())) ** _WEIGHT_OF_USE
-            worth *= [1 if " " in own else _WEIGHT_OF_ONE_WORD for own in ranked]
-            ranked = [ranked[at] for at in np.argsort(-worth, kind="stable")]
+        ranked = best_first(shares, group.direction)
         name, kept = _name(ranked, wordings), tuple(each_with_a_new_word(ranked)[:_PHRASES])
-        examples = _varied(said, normalize(embeddings(said, "phrases")), group.direction)
+        examples = _varied(said, embeddings(said, "phrases"), group.direction)
         wordings[name] = Wording(name, _description(name, kept, examples), kept, examples)
     return list(wordings.values())
 

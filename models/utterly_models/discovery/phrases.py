@@ -12,7 +12,7 @@ from utterly_models.training.privacy import FEWEST_RECORDS
 from utterly_runtime.text.cleaning import word_in_any_script
 
 _LONGEST, _LONGEST_UNSPACED = 3, 5  # in words; without spaces, each letter is one
-_CLAUSE_END = re.compile(r"[^\w\s'\u2019-]\s|[,;:!?\uff0c\u3001]|\[[a-z ]+\]")  # or a mask
+_CLAUSE_END = re.compile(r"[^\w\s'\u2019-]\s|[,;:!?\uff0c\u3001]")
 _TELLING = "amount back bill call cant detail empty fill find fire found interest move name system"
 _EMPTY = """hi hello hey ok okay yes thanks thank want wants need needs like help just im ll ve
 does did don know tried trying using issue problem"""

@@ -30,7 +30,7 @@ my mother's maiden name is Jones|my social security number is 1234|my policy num
 the postcode is SW1 2AA|it's 48 Oak Lane, flat 3|sure, Ann Baker, 4 July 1990|B as in boy, 7, 2
 the answer to my security question is blue|my member number is 3308|the code is 662 190
 my username is jdoe82|the card ends in 4417|my reference is X K 2 9|my employee ID is 1187
-the confirmation number is QX 551
+the confirmation number is QX 551|18 gandhi nagar, chennai|calle mayor 7, madrid|90 elm st, ohio
 yes, I am the account holder|my password is sunshine|my first pet was called Rex
 thank you for calling, how can I help you?|welcome to customer service, this is Dana
 this call may be recorded for quality and training purposes|may I have your name, please?
@@ -81,6 +81,7 @@ def small_talk_scores(sentences: Collection[str], embeddings: Embeddings) -> dic
     while block := list(islice(waiting, _AT_ONCE)):
         vectors = embeddings(block, "sentences")
         scores = classifier.predict_proba(vectors)[:, 1]
-        scores[(scores > _SURE) & ((vectors @ examples[: len(talk)].T).max(axis=1) > _NEAR)] = 1
+        nearness = (vectors @ examples[: len(talk)].T).max(axis=1)
+        scores[(scores > _SURE) & (nearness > _NEAR)] = 1
         found.update(zip(block, scores.tolist(), strict=True))
     return found

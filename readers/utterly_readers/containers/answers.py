@@ -22,8 +22,11 @@ NO_LABEL = "(none)"
 TEXTS = {"calls": "transcript", "tickets": "text"}
 CONTINUED = "continued_"  # and a number: the rest of a text that is too long for one cell
 
-_MARKS = (GUESS, SCORE, REASON)  # any one will do, as people delete columns
-_OF_LABEL_STUDIO = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_OURS = {ANSWER, GUESS, SCORE, REASON, EARLIER}
+_OF_LABEL_STUDIO = {
+    *("annotation_id", "annotator", "agreement"),
+    *("created_at", "updated_at", "lead_time"),
+}
 _GUARD = re.compile(r"^'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20])")  # against formulas, in CSV
 
 
@@ -33,7 +36,7 @@ def answered(
     """The rows of any other file pass as they are."""
     given = left = 0
     for row in rows:
-        if isinstance(row, InputError) or (cells := _suggestion(row.cells)) is None:
+        if isinstance(row, InputError) or (cells := _suggestion(row)) is None:
             yield row
         elif answer := _answer(cells.get(ANSWER)):
             given += 1
@@ -46,10 +49,11 @@ def answered(
         notes.say(f"suggestions with no answer are left out: {left:,} of {left + given:,}", where)
 
 
-def _suggestion(cells: dict[str, Any]) -> dict[str, Any] | None:
+def _suggestion(row: Row) -> dict[str, Any] | None:
     """A task is made a row, with its latest annotation. Its `predictions` are the model's."""
-    if not isinstance(data := cells.get("data"), dict):
-        return cells if GUESS in cells or REASON in cells else None
+    cells = row.cells
+    if not isinstance(data := cells.get("data"), dict):  # people delete columns, so either will do
+        return cells if REASON in cells or (GUESS in cells and ANSWER in cells) else None
     if REASON not in data:
         return None
     try:
@@ -59,7 +63,7 @@ def _suggestion(cells: dict[str, Any]) -> dict[str, Any] | None:
             ANSWER: [name for own in results for name in own["value"].get("choices", ())]
         }
     except (AttributeError, KeyError, TypeError):
-        raise InputError("a task's annotations are not as Label Studio exports them") from None
+        raise InputError(f"{row.place}: `annotations` is not as Label Studio writes it") from None
 
 
 def _answer(cell: Any) -> list[Any]:
@@ -72,14 +76,17 @@ def _answer(cell: Any) -> list[Any]:
 
 
 def _record(cells: dict[str, Any], answer: list[Any]) -> dict[str, Any]:
-    others = {*_MARKS, EARLIER, ANSWER, *(_OF_LABEL_STUDIO if "annotation_id" in cells else ())}
+    others = _OURS | _OF_LABEL_STUDIO if "annotation_id" in cells else _OURS
     record = {name: _unguarded(cell) for name, cell in cells.items() if name not in others}
     if RECORD_ID in record:
         record["id"] = record.pop(RECORD_ID)
-    text = next((name for name in TEXTS.values() if name in record), None)
+    text = next((name for name in record if name in TEXTS.values()), None)
     for name in [name for name in record if text and re.fullmatch(rf"{CONTINUED}\d+", name)]:
         record[str(text)] = f"{record[str(text)]}{record.pop(name) or ''}"
-    return record | {ANSWER: answer[0] if len(answer) == 1 else answer}
+    if text != TEXTS["calls"]:
+        return record | {ANSWER: answer[0] if len(answer) == 1 else answer}
+    # A label from the list of choices may hold a comma, which parts labels in other files.
+    return record | {"call_labels": [name for own in answer for name in str(own).split(";")]}
 
 
 def _unguarded(cell: Any) -> Any:

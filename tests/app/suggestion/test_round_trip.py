@@ -14,7 +14,7 @@ from utterly.suggestion.files import Choices, Suggestion, write
 
 LONG = " ".join(["a long story"] * 4_000)
 TEXTS = ("=1+1 is my bill: 10:30, “quoted”", "where is my parcel", LONG, "my login fails")
-ANSWERS = ("billing", None, "new label", None)
+ANSWERS = ("billing", None, "lost, stolen", None)
 CALLS = [
     Call((Utterance("agent", "Hello."), Utterance("customer", text)), f"00{n}")
     for n, text in enumerate(TEXTS)
@@ -72,10 +72,10 @@ WAYS = pytest.mark.parametrize("way", [by_xlsx, by_csv, by_label_studio, by_labe
 
 @WAYS
 def test_calls_come_back_whole_with_only_the_answers(way, tmp_path):
-    calls = utterly.read_calls(way(tmp_path, CALLS, ["billing; b", None, "new label", "(none)"]))
+    calls = utterly.read_calls(way(tmp_path, CALLS, ["billing; b", None, "lost, stolen", "(none)"]))
     assert [(call.id, call.labels, call.utterances) for call in calls] == [
         ("000", ("billing", "b"), CALLS[0].utterances),
-        ("002", ("new label",), CALLS[2].utterances),
+        ("002", ("lost, stolen",), CALLS[2].utterances),
         ("003", (), CALLS[3].utterances),
     ]
 
@@ -85,7 +85,7 @@ def test_tickets_come_back_with_their_own_features_and_no_others(way, tmp_path):
     tickets = utterly.read_tickets(way(tmp_path, TICKETS, ANSWERS))
     assert [(own.id, own.label, own.text, own.features) for own in tickets] == [
         ("000", "billing", TEXTS[0], TICKETS[0].features),
-        ("002", "new label", LONG, TICKETS[2].features),
+        ("002", "lost, stolen", LONG, TICKETS[2].features),
     ]
 
 
@@ -95,10 +95,12 @@ def test_as_a_table_of_labels_it_changes_only_what_was_answered(way, tmp_path):
     turns = [{"speaker": "customer", "text": "hello"}]
     rows = [{"id": call.id, "labels": ["old"], "utterances": turns} for call in CALLS]
     labels = [call.labels for call in utterly.read_calls(rows, reading)]
-    assert labels == [("billing",), ("old",), ("new label",), ("old",)]
-    rows = [{"id": call.id, "label": "old", "text": "hello"} for call in CALLS]
+    assert labels == [("billing",), ("old",), ("lost, stolen",), ("old",)]
+    (folder := tmp_path / "tickets").mkdir()
+    reading = ReadOptions(labels=way(folder, TICKETS, ANSWERS))
+    rows = [{"id": ticket.id, "label": "old", "text": "hello"} for ticket in TICKETS]
     labels = [ticket.label for ticket in utterly.read_tickets(rows, reading)]
-    assert labels == ["billing", "old", "new label", "old"]
+    assert labels == ["billing", "old", "lost, stolen", "old"]
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.csv", "a.json"])

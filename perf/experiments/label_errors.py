@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(calls: Sequence[utterly.Call], args: argparse.Namespace, seed: int) -> dict[str, float]:
-    rng, noisy = np.random.default_rng(seed), list(calls)
+    # With the bare seed, the flipped calls would be the very ones that training holds out.
+    rng, noisy = np.random.default_rng([seed, len(calls)]), list(calls)
     names = sorted({name for call in calls for name in call.labels or ()})
     flipped = rng.permutation(len(calls))[: round(_FLIPPED * len(calls))].tolist()
     for at in flipped:

@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 
 .PHONY: demo test lint bench gpu-check gpu-check-own gpu-check-peers gpu-check-tiles
 
@@ -11,10 +11,11 @@ demo: .venv/base
 	@$(MAKE) --silent .venv/server || echo "Triton Server could not be installed here."
 	@$(BIN)/utterly demo
 
-# Workers that each spin OpenMP threads on every core slow one another many times over.
+# Workers that each spin OpenMP threads on every core slow one another many times over. There are
+# four even on two cores, as the server's tests spend much of their time waiting.
 test: export OMP_WAIT_POLICY = passive
 test: .venv/dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -75,6 +76,7 @@ async def _play(
         await traffic.client.models()  # a client that has never connected gives up soon
         for fault in faults:
             await asyncio.sleep(seconds_apart)
+            print(f"{time.monotonic() - start:5.0f} s  {fault}", file=sys.stderr)
             if fault == "malformed":
                 memory.append(service.memory_mb())
                 malformed.update((await asyncio.to_thread(send_malformed, service.url))._asdict())

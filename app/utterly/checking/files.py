@@ -71,7 +71,7 @@ def _summarise(
         own: dict[Kind, Summary] = {"calls": CallSummary(), "tickets": TicketSummary()}
         with progress_bar(tally):
             for file in tally.good(walk([path], notes.pass_over)):
-                reader = reader_of(kind := given or _kind(reading, file.path))
+                reader = reader_of(kind := given or kind_in(reading, file.path))
                 reader.formats = own[kind].formats
                 good, bad = tally.labelled, tally.skipped
                 for found in tally.good(reader.read_file(file)):
@@ -100,7 +100,7 @@ def _duplicates(summaries: list[_Summarised]) -> list[dict[str, Any]]:
     ]
 
 
-def _kind(reading: ReadOptions, path: Path) -> Kind:
+def kind_in(reading: ReadOptions, path: Path) -> Kind:
     kinds = [kind for kind, formats in FORMATS.items() if reading.format in formats]
     if len(kinds) == 1:
         return kinds[0]

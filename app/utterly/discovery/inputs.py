@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from utterly.batch.chunks import results_of
-from utterly.checking.files import _kind as kind_in
+from utterly.checking.files import kind_in
 from utterly.loading import AnyPath
 from utterly.options import check_at_least, check_choice
 from utterly.output import bundle_files, check_output

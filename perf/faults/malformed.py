@@ -1,7 +1,8 @@
-"""Malformed requests, each sent among good ones by a client that never retries."""
+"""Malformed requests, each sent among good ones by a client that retries only a full queue."""
 
 import struct
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import grpc
@@ -34,10 +35,19 @@ def send_malformed(url: str, models: Iterable[str] = _GOOD) -> Outcome:
             good = infer_request(model, wire.Request(_GOOD[model]), "tensors")
             for bad in _malformed(model, _GOOD[model]):
                 among = [*[good] * _NEIGHBOURS, bad, *[good] * _NEIGHBOURS]
-                errors = [own.exception() for own in [send(m, timeout=120) for m in among]]
+                while any(map(_found_no_room, errors := _errors_of(send, among))):
+                    time.sleep(1)
                 sent, answered = sent + 1, answered + (errors.pop(_NEIGHBOURS) is None)
                 failed += sum(error is not None for error in errors)
     return Outcome(sent, answered, failed)
+
+
+def _errors_of(send: Callable[..., grpc.Future], messages: list[Message]) -> list[grpc.RpcError]:
+    return [answer.exception() for answer in [send(own, timeout=120) for own in messages]]
+
+
+def _found_no_room(error: grpc.RpcError | None) -> bool:
+    return error is not None and "Exceeds maximum queue size" in error.details()
 
 
 def _malformed(model: str, inputs: wire.Tensors) -> Iterator[Message]:

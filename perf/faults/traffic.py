@@ -11,7 +11,7 @@ from perf.live.recogniser import messy_updates
 from perf.scores import score_error
 from utterly_client import AsyncClient, UtterlyError
 from utterly_runtime.bundle import Bundle
-from utterly_runtime.calls.records import Call, CallResult
+from utterly_runtime.calls.records import Call, CallResult, Utterance
 from utterly_runtime.live.records import SegmentId
 from utterly_runtime.tickets.records import Ticket
 
@@ -29,9 +29,8 @@ class Traffic:
     ) -> None:
         self.client = AsyncClient(url)
         self._calls, self._tickets = calls, tickets
-        self._expected = {
-            own.id: utterly.load(own.path, "onnx").analyze(calls) for own in call_bundles
-        }
+        self._models = {own.id: utterly.load(own.path, "onnx", threads=1) for own in call_bundles}
+        self._expected = {id: model.analyze(calls) for id, model in self._models.items()}
         self._routes = utterly.load(ticket_bundle.path, "onnx").route(tickets)
         self.counts: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
@@ -50,23 +49,34 @@ class Traffic:
                 self.errors[f"{type(error).__name__}: {error}"] += 1
 
     async def live_call(self, rng: random.Random, pause: float) -> None:
-        """It knows its labels only by their events. At the end of the run it hurries."""
+        """It knows its labels only by their events. The end of the run cuts it short."""
         index, live = rng.randrange(len(self._calls)), self.client.live()
         labels: dict[SegmentId | None, set[str]] = {}
         events_were_sound = True
         for update in messy_updates(self._calls[index].utterances, rng):
             await self._pause(rng, pause)
+            if is_cut := self.ending.is_set():
+                break
             for change in await live.update(**update):
                 before, after = labels.get(change.id, set()), set(change.labels)
                 told = set(change.added), set(change.removed)
                 events_were_sound &= before != after and told == (after - before, before - after)
                 labels[change.id] = after
             self.counts["updates"] += 1
-        result = await live.result()
-        known = [labels.get(None), *(labels.get(f"s{n}") for n in range(len(result.utterances)))]
-        final = [result.labels, *(said.labels for said in result.utterances)]
-        events_were_sound &= [heard or set() for heard in known] == list(map(set, final))
-        self._count("live_calls", self._error(result, index) if events_were_sound else float("inf"))
+        if not (result := await live.result()).utterances:
+            return
+        if is_cut:
+            heard = Call(tuple(Utterance(said.speaker, said.text) for said in result.utterances))
+            error = score_error(result, *self._models[result.model or ""].analyze([heard]))
+        else:
+            known = [
+                labels.get(None),
+                *(labels.get(f"s{n}") for n in range(len(result.utterances))),
+            ]
+            final = [result.labels, *(said.labels for said in result.utterances)]
+            events_were_sound &= [own or set() for own in known] == list(map(set, final))
+            error = self._error(result, index)
+        self._count("live_calls", error if events_were_sound else float("inf"))
 
     async def whole_call(self, rng: random.Random, pause: float) -> None:
         await self._pause(rng, pause)

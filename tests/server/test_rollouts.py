@@ -190,7 +190,10 @@ def test_a_candidate_that_is_withdrawn_as_it_loads_costs_nothing(three, sales_bu
     run("export", sales_bundle.path, "-o", repository, "--name=sales", "--candidate=50%")
     wait_until(lambda: processes_naming(f"{repository}/sales_network_v2"))
     run("withdraw", repository, "--name=sales")
-    assert verify(server, sales_bundle, flags=["--name=sales"]) == 0
+    wait_until(lambda: not processes_naming(f"{repository}/sales_front/2/"))
+    with Client(server.grpc, model="sales", retries=0) as client:
+        assert client.analyze(CALLS[:1])[0].model == sales_bundle.id
+    assert server.restarts == 0
 
 
 def test_a_shadow_sees_tickets_and_its_death_costs_no_answer(three, ticket_bundle):

@@ -54,7 +54,7 @@ def test_a_signal_leaves_nothing_behind(tickets_only, stop):
         if stop == signal.SIGKILL:
             open_.start_stream(lambda result, error: None)  # which blocks Triton Server's exit
         server.launcher.send_signal(stop)
-        status = server.launcher.wait()
+        status = server.launcher.wait(120)
         assert "Traceback" not in server.errors()
         if stop == signal.SIGKILL:
             wait_until(lambda: not processes_naming(scratch.name))

@@ -42,7 +42,7 @@ def test_a_result_is_plain_data_in_the_documented_shape(model):
     [result] = model.analyze([{"id": "a", "utterances": [HELLO]}])
     data = result.to_dict()
     assert json.loads(json.dumps(data)) == data
-    assert list(data) == ["id", "tokens", "labels", "scores", "unfamiliar", "utterances"]
+    assert list(data) == ["id", "tokens", "labels", "scores", "unfamiliar", "model", "utterances"]
     assert tuple(data["scores"]) == CALL_LABELS
     assert (data["id"], data["tokens"]) == ("a", 2)
     [utterance] = data["utterances"]

@@ -42,7 +42,7 @@ def outcome(scorer, encoded):
         return type(error)
     with warnings.catch_warnings(action="error"):
         reply = scorer.step(StepRequest(encoded, UTTERANCES[:1]))
-    tokens, *levels, _ = reply.result.predicted
+    tokens, *levels, _, _ = reply.result.predicted
     assert all(((level.scores >= 0) & (level.scores <= 1)).all() for level in levels)
     assert reply.result.first_index >= 0
     if tokens <= 2**52:

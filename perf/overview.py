@@ -11,7 +11,6 @@ import argparse
 import fcntl
 import os
 import random
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from threading import Thread
 import msgspec
 
 import utterly
+from perf.batch import peak_mb
 from perf.record import write_result
 from utterly.examples import example_calls
 
@@ -61,12 +61,11 @@ def measure(path: Path) -> dict[str, float]:
     start, cpu = time.perf_counter(), time.process_time()
     outputs = path.with_suffix(".html"), path.with_suffix(".csv")
     summary = utterly.overview(path, outputs, by=("queue", "agent"), timezone="Europe/Paris")
-    (peak_kb,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
     return {
         "results": summary.whole.total,
         "time_ms": 1e3 * (time.perf_counter() - start),
         "cpu_ms": 1e3 * (time.process_time() - cpu),
-        "peak_mb": int(peak_kb) / 1024,
+        "peak_mb": peak_mb(),
         "page_mb": outputs[0].stat().st_size / 2**20,
     }
 

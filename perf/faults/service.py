@@ -17,6 +17,7 @@ from utterly_client import Client
 from utterly_runtime.bundle import ONNX_FP32, Bundle
 from utterly_runtime.serving.layout import histories
 
+_RESTARTED = "Starting it again"
 _SECONDS_PAUSED = 3
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_WAIT = 120
@@ -39,7 +40,7 @@ class Service:
 
     @property
     def restarts_by_itself(self) -> int:
-        return self._log.read_text().count("Starting it again")
+        return self._log.read_text().count(_RESTARTED)
 
     def restart(self) -> None:
         self._launcher.terminate()
@@ -100,7 +101,7 @@ class Service:
     def _kill(self, process: int) -> None:
         restarts = self.restarts_by_itself
         os.kill(process, signal.SIGKILL)
-        self._wait_for_log("Starting it again", restarts)
+        self._wait_for_log(_RESTARTED, restarts)
         self._wait_for(self._bundles[0])
 
     def _pause(self, processes: Sequence[int]) -> None:
@@ -112,14 +113,24 @@ class Service:
         self._wait_for(self._bundles[0])
 
     def _wait_for(self, bundle: Bundle) -> None:
+        """It asks every front, so that one which a pause has broken crashes the server now."""
         deadline = time.monotonic() + _SECONDS_TO_WAIT
         while time.monotonic() < deadline:
+            was_sound = not self._will_crash()
+            self._client.route([{"text": "hello"}])
             (live := self._client.live()).update(id=0, speaker="customer", text="hello")
             (whole,) = self._client.analyze([{"utterances": [{"speaker": "", "text": "hello"}]}])
-            if whole.model == live.result().model == bundle.id:
+            if was_sound and whole.model == live.result().model == bundle.id:
                 return
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         raise TimeoutError("the server does not serve the version that it should")
+
+    def _will_crash(self) -> bool:
+        """A network's other instances still answer after one has failed its health check.
+
+        Triton Server aborts only when that one gets its next request.
+        """
+        return "is not healthy" in self._log.read_text().rpartition(_RESTARTED)[2]
 
     def _wait_for_log(self, words: str, times_so_far: int) -> None:
         deadline = time.monotonic() + _SECONDS_TO_WAIT

@@ -1,14 +1,15 @@
 """The two clients. They differ only in how they wait."""
 
 import copy
-from collections.abc import Iterable, Mapping
-from typing import Self, overload
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self, overload
 
 from msgspec.structs import replace
 
 from utterly_client.catalogue import describe, list_models
 from utterly_client.channel import Tls
-from utterly_client.plans import Plan, run, run_async
+from utterly_client.plans import Plan, Result, run, run_async
 from utterly_client.requests import Requester
 from utterly_runtime import wire
 from utterly_runtime.bundle import Kind
@@ -69,44 +70,32 @@ class _BaseClient:
     def _name(self, kind: Kind) -> str:
         return self._model or kind
 
-    def _analyze(self, calls: Iterable[CallLike]) -> Plan[list[CallResult]]:
-        return self._requester.many(
-            self._name("calls"),
-            as_calls(calls),
-            lambda call: call_wire.encode_call(call, self._options),
-            call_wire.decode_call_result,
-            "calls",
-        )
+    def _calls(
+        self,
+        calls: Iterable[CallLike],
+        decode: Callable[[Call, wire.Outputs], Result],
+        *,
+        evidence: bool = False,
+    ) -> Plan[list[Result]]:
+        encode = partial(call_wire.encode_call, options=replace(self._options, evidence=evidence))
+        return self._requester.many(self._name("calls"), as_calls(calls), encode, decode, "calls")
 
-    def _route(self, tickets: Iterable[TicketLike]) -> Plan[list[TicketResult]]:
-        return self._requester.many(
-            self._name("tickets"),
-            as_tickets(tickets),
-            lambda ticket: ticket_wire.encode_ticket(ticket, self._options),
-            ticket_wire.decode_ticket_result,
-            "tickets",
-        )
+    def _tickets(
+        self,
+        tickets: Iterable[TicketLike],
+        decode: Callable[[Ticket, wire.Outputs], Result],
+        *,
+        evidence: bool = False,
+    ) -> Plan[list[Result]]:
+        options = replace(self._options, evidence=evidence)
+        encode, records = partial(ticket_wire.encode_ticket, options=options), as_tickets(tickets)
+        return self._requester.many(self._name("tickets"), records, encode, decode, "tickets")
 
-    def _explain(self, given: Iterable[CallLike] | Iterable[TicketLike]) -> Plan[_Explained]:
-        records: list[object] = list(given)
-        options = replace(self._options, evidence=True)
-        if any(
-            isinstance(r, Call) or (isinstance(r, Mapping) and "utterances" in r) for r in records
-        ):
-            return self._requester.many(
-                self._name("calls"),
-                as_calls(records),  # type: ignore[arg-type]
-                lambda call: call_wire.encode_call(call, options),
-                call_wire.decode_explained_call,
-                "calls",
-            )
-        return self._requester.many(
-            self._name("tickets"),
-            as_tickets(records),  # type: ignore[arg-type]
-            lambda ticket: ticket_wire.encode_ticket(ticket, options),
-            ticket_wire.decode_explained_ticket,
-            "tickets",
-        )
+    def _explain(self, given: Iterable[Any]) -> Plan[_Explained]:
+        records = list(given)
+        if any(map(_is_call, records)):
+            return self._calls(records, call_wire.decode_explained_call, evidence=True)
+        return self._tickets(records, ticket_wire.decode_explained_ticket, evidence=True)
 
     def _step(self, step: StepRequest) -> Plan[StepReply]:
         request = call_wire.encode_step(step, self._options)
@@ -129,11 +118,11 @@ class Client(_BaseClient, AnalyzesTables, RoutesTables):
 
     def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
         """One result for each call, in order."""
-        return run(self._analyze(calls))
+        return run(self._calls(calls, call_wire.decode_call_result))
 
     def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""
-        return run(self._route(tickets))
+        return run(self._tickets(tickets, ticket_wire.decode_ticket_result))
 
     @overload
     def explain(self, records: Iterable[Ticket]) -> list[ExplainedTicket]: ...
@@ -197,11 +186,11 @@ class AsyncClient(_BaseClient):
 
     async def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
         """One result for each call, in order."""
-        return await run_async(self._analyze(calls))
+        return await run_async(self._calls(calls, call_wire.decode_call_result))
 
     async def route(self, tickets: Iterable[TicketLike]) -> list[TicketResult]:
         """One result for each ticket, in order."""
-        return await run_async(self._route(tickets))
+        return await run_async(self._tickets(tickets, ticket_wire.decode_ticket_result))
 
     async def explain(self, records: Iterable[CallLike] | Iterable[TicketLike]) -> _Explained:
         """The results of `analyze` or `route`, each with the words that its labels rest on."""
@@ -224,3 +213,7 @@ class AsyncClient(_BaseClient):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+def _is_call(record: object) -> bool:
+    return isinstance(record, Call) or (isinstance(record, Mapping) and "utterances" in record)

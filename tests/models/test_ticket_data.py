@@ -27,7 +27,7 @@ TABLE = [
             "Spend": "" if row % 7 == 0 else f"{2.0**row}",
             "plan": ("free", "Free", "pro")[row % 3],
             "zip": str(10_001 + row % 2),
-            "name": f"person {row}",
+            "item": f"part {row}",
             "region": "north",
             "notes": "",
         },
@@ -74,10 +74,19 @@ def test_each_columns_kind_is_inferred_and_told():
         "spend": "continuous",
         "plan": "categorical, 2 values",
         "zip": "categorical, 2 values",
-        "name": "ignored, as its values seldom repeat",
+        "item": "ignored, as its values seldom repeat",
         "region": "ignored, as it has one value",
         "notes": "ignored, as it is empty",
     }
+
+
+@pytest.mark.parametrize(("wrong_in_ten", "names"), [(0, []), (1, []), (3, ["owner"])])
+def test_an_owner_gives_the_label_away_though_some_tickets_change_hands(wrong_in_ten, names):
+    tickets = [
+        Ticket("", {"owner": "abcd"[(row + (row // 4 < wrong_in_ten)) % 4]}, label=str(row % 4))
+        for row in range(40)
+    ]
+    assert infer_features(tickets, [], plain).schema.names == names
 
 
 def test_flags_overrule_what_is_inferred():

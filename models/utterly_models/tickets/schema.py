@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from utterly_models.tickets.unfit_columns import gives_label_away, is_personal, looks_personal
-from utterly_models.training.privacy import FEWEST_RECORDS, has_long_number
+from utterly_models.tickets.unfit_columns import gives_label_away, looks_personal
+from utterly_models.training.privacy import FEWEST_RECORDS, has_long_number, is_private
 from utterly_runtime.errors import InputError
 from utterly_runtime.text.columns import column_name
 from utterly_runtime.text.hashing import Spelling
@@ -73,6 +73,8 @@ def infer_features(
         role = roles.get(name) or _role(name, values)
         if role == "ignore" or not counts:
             ignored[name] = "asked" if counts else "it is empty"
+        elif sum(bool(categories[at]) for at in distinct) < FEWEST_RECORDS:
+            ignored[name] = f"fewer than {FEWEST_RECORDS} tickets have it"
         elif name not in roles and counts.most_common(1)[0][1] == len(tickets):
             ignored[name] = "it has one value"
         elif name not in roles and looks_personal(name, categories):
@@ -127,6 +129,6 @@ def _categories(values: Sequence[str], *, asked: bool) -> list[str]:
     kept = [
         value
         for value, count in counts.most_common(MOST_CATEGORIES)
-        if count >= FEWEST_RECORDS and not (has_long_number(value) or is_personal(value))
+        if count >= FEWEST_RECORDS and not is_private(value)
     ]
     return kept if asked or 2 * sum(counts[value] for value in kept) >= counts.total() else []

@@ -1,39 +1,24 @@
 """Columns that training leaves out unless the user names them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from utterly_models.training.privacy import has_long_number
-from utterly_runtime.text.masking import mask
+from utterly_runtime.text.personal import has_a_detail, is_personal_column
 
-_PERSONAL_NAME = re.compile(
-    r"(^|_)(ssn|iban|password|passport|dob|birth(day|date)?|surname|username|address"
-    r"|(first|last|full|user|contact|customer|requester)_?name|(phone|card|account)_?(no|number))"
-    r"($|_)|(e_?mail|phone)(_c)?$"
-)
-_PERSONAL_VALUE = re.compile("this (email address|(phone|card|account) number)")
-_SOCIAL_SECURITY_NUMBER = re.compile(r"\d{3}[- ]\d\d[- ]\d{4}")
 _VALUES_TO_JUDGE_BY = 200
 _FEWEST_TO_JUDGE_BY = 30
-_ERRORS_LEFT = 0.05  # of those of guessing the commonest label
-
-
-def is_personal(value: str) -> bool:
-    if "@" not in value and not has_long_number(value):
-        return False
-    return bool(_PERSONAL_VALUE.search(mask(value)) or _SOCIAL_SECURITY_NUMBER.search(value))
+_ERRORS_LEFT = 0.2  # of those of guessing the commonest label: some tickets change hands
 
 
 def looks_personal(name: str, values: Sequence[str]) -> bool:
     """By its values, or by its name where they are more than a yes or a no."""
     distinct = list(dict.fromkeys(filter(None, values)))[:_VALUES_TO_JUDGE_BY]
-    named = len(distinct) > 2 and _PERSONAL_NAME.search(name)
-    return bool(named) or 2 * sum(map(is_personal, distinct)) > len(distinct)
+    named = len(distinct) > 2 and is_personal_column(name)
+    return named or 2 * sum(map(has_a_detail, distinct)) > len(distinct)
 
 
 def gives_label_away(values: Sequence[str], labels: Sequence[str | None]) -> bool:
-    """Whether its other rows all but always tell a row's label, as an owner or a queue does.
+    """Whether its other rows nearly always tell a row's label, as an owner or a queue does.
 
     Such a column is filled in after routing, so a new ticket has nothing in it.
     """

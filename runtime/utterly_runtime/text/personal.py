@@ -1,4 +1,4 @@
-"""Keeps a customer's details, and copies of their text, out of the fields of a masked result."""
+"""Tells a customer's details by a column's name or values, for results and for training."""
 
 import re
 from collections.abc import Collection
@@ -36,7 +36,7 @@ def screened(fields: Fields, text: str = "", keep: Collection[str] = ()) -> dict
     """A value that is withheld says so, so that no column goes missing without a word."""
     found: dict[str, FieldValue] = {}
     for name, value in fields.items():
-        if _is_a_detail(name):
+        if _is_named_by_a_detail(name):
             found[WITHHELD] = WITHHELD
         else:
             found[name] = value if name in keep or is_harmless(name, value, text) else WITHHELD
@@ -58,6 +58,16 @@ def is_harmless(name: str, value: FieldValue, text: str = "") -> bool:
     return _is_harmless(written, _is_of_an_id(name))
 
 
+def has_a_detail(value: str, *, is_an_id: bool = False) -> bool:
+    """Someone's e-mail address, number or link. An id may look like any number but a card's."""
+    if _SOCIAL_SECURITY_NUMBER.search(value) or _WITH_A_QUERY.search(value):
+        return True
+    return any(address_spans([""], [value])) or any(
+        kind == "email_address" or not is_an_id or is_a_card_number(value[start:end])
+        for start, end, kind in personal_spans(value)
+    )
+
+
 @lru_cache(1024)
 def is_personal_column(name: str) -> bool:
     return _PERSONAL_NAME.search(_spelled(name)) is not None
@@ -74,7 +84,7 @@ def _is_of_a_number(name: str) -> bool:
 
 
 @lru_cache(1024)
-def _is_a_detail(name: str) -> bool:
+def _is_named_by_a_detail(name: str) -> bool:
     """An object may be keyed by people. Plain digits are more often a custom field's id."""
     return any(
         kind == "email_address" or name[start] == "+" or is_a_card_number(name[start:end])
@@ -93,9 +103,4 @@ def _is_harmless(value: str, is_an_id: bool) -> bool:
     is_prose = len(words) > _MOST_WORDS or any(
         len(word) > _LONGEST_IN_ANOTHER_SCRIPT and not word.isascii() for word in words
     )
-    if is_prose or _SOCIAL_SECURITY_NUMBER.search(value) or _WITH_A_QUERY.search(value):
-        return False
-    return not any(address_spans([""], [value])) and not any(
-        kind == "email_address" or not is_an_id or is_a_card_number(value[start:end])
-        for start, end, kind in personal_spans(value)
-    )
+    return not (is_prose or has_a_detail(value, is_an_id=is_an_id))

@@ -11,8 +11,7 @@ TRAIN = (
     "b,agent,Bye,,\nc,agent,bye,,\n"
 )
 TICKETS = (
-    "id,subject,age,plan,label\n"
-    "1,Late,31,pro,delivery\n2,Bill,,pro,billing\n3,Lost,4,free,delivery\n"
+    "id,subject,age,plan,label\n1,Late,31,pro,delivery\n2,Bill,9,,billing\n3,Lost,4,free,delivery\n"
 )
 
 
@@ -55,8 +54,8 @@ def test_tickets_show_their_labels_and_feature_types(run):
     (found,) = json.loads(run("check tickets --json", tickets=TICKETS)[1])["inputs"]
     assert (found["kind"], found["labels"]) == ("tickets", {"delivery": 2, "billing": 1})
     assert found["features"] == {
-        "age": {"type": "continuous", "missing": 1},
-        "plan": {"type": "ignored, as its values seldom repeat", "missing": 0},
+        "age": {"type": "continuous", "missing": 0},
+        "plan": {"type": "ignored, as fewer than 3 tickets have it", "missing": 1},
     }
 
 

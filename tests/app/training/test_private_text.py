@@ -45,6 +45,8 @@ def test_a_ticket_bundle_has_no_rare_word_personal_column_or_exact_number(tmp_pa
             "reply_to": f"person{index % 9}@example.com",
             "SSN": str(900_123_456 + 7_001 * index),
             "balance": 12_345.67 + 1_013.11 * index,
+            "requester": f"Zorblatt the {('elder', 'younger', 'third')[index % 3]}",
+            "paid_by_zorblatt": 250 + index if index < 2 else "",
             "city": "Zorblatt" if index < 2 else "Lyon",
             "owner": f"{row['label']} queue",
         }

@@ -6,6 +6,7 @@ from typing import get_args
 
 from utterly.loading import AnyPath
 from utterly.options import check_at_least, check_choice, check_share, refuse
+from utterly.output import check_is_no_url
 from utterly.reading import Files, bundles_in
 from utterly.terminal import note
 from utterly_export.plans.target import Target
@@ -45,6 +46,7 @@ def export(
     `candidate` is the share of the calls that the version takes until it is promoted, as in 0.1.
     A setting that is None stays as the model's last version had it, unless `reset` is true.
     """
+    check_is_no_url(Path(repository))
     check_choice("back end", backend or "python", get_args(Backend))
     check_choice("engine", engine or "auto", ENGINES)
     check_choice("precision", precision or "fp32", get_args(Precision))

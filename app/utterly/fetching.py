@@ -7,7 +7,6 @@ mistyped name in a real folder never reaches the network, and nor does any `Path
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from utterly_runtime.bundle import CONFIG, MODEL_CARD, Bundle
 from utterly_runtime.disk import cache_folder, naming, raise_if_full
 from utterly_runtime.errors import BundleError, UtterlyError
 from utterly_runtime.extras import require
+from utterly_runtime.stopping import scratch_folder
 
 AnyPath = str | os.PathLike[str]
 
@@ -97,8 +97,8 @@ def _from_url(url: str) -> Bundle:
 
 def _keep(path: Path, content: bytes) -> None:
     """Whole or not at all, as other processes may be fetching the same bundle."""
-    with naming(path), tempfile.TemporaryDirectory(dir=path.parent.parent) as scratch:
-        (staged := Path(scratch, path.name)).write_bytes(content)
+    with naming(path), scratch_folder(path.parent.parent) as scratch:
+        (staged := scratch / path.name).write_bytes(content)
         staged.replace(path)
 
 

@@ -5,9 +5,9 @@ A file is no more readable than the inputs that it was made from, and is never o
 
 import io
 import os
+import re
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -19,6 +19,7 @@ from utterly_readers.folders import File, is_read_from_folder, walk
 from utterly_runtime.bundle import Bundle
 from utterly_runtime.disk import naming
 from utterly_runtime.errors import InputError
+from utterly_runtime.stopping import scratch_folder
 
 STDOUT = Path("-")
 REPORT_SUFFIXES = (".html", ".htm")
@@ -45,9 +46,16 @@ def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
     elif path.is_dir():
         raise InputError(f"{path} is a folder: name a file for the output")
     else:
+        check_is_no_url(path)
         _check_is_no_input(path, inputs, str(path))
         if not (is_a_stream(path) or path.resolve().parent.is_dir()):
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def check_is_no_url(path: Path) -> None:
+    """As a path, `s3://models/support` would make a folder with the name `s3:`."""
+    if path.parts and re.fullmatch(r"[a-z][\w+-]+:", path.parts[0]):
+        raise InputError("the output is a URL: write it to a local path, and upload it from there")
 
 
 def _check_is_no_input(path: Path, inputs: Iterable[Path], name: str) -> None:
@@ -82,11 +90,8 @@ def open_output(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
 def staged_output(path: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     """A name to write to, in a folder that only its owner can open. It then becomes `path`."""
     check_output(path, inputs := list(inputs))
-    with (
-        naming(path),
-        tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".utterly-") as scratch,
-    ):
-        yield (staged := Path(scratch, path.name))
+    with naming(path), scratch_folder(path.resolve().parent) as scratch:
+        yield (staged := scratch / path.name)
         put_in_place(staged, path, inputs)
 
 

@@ -6,19 +6,23 @@ its end. Nothing here takes effect in a program that has not called `stop_on_sig
 
 import atexit
 import os
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 _SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _GRACE_SECONDS = 1.2
 _SHOW_CURSOR = b"\x1b[?25h"  # which a progress bar hides
 
 _received: list[int] = []
+_scratch_folders: set[str] = set()
 
 
 def stop_on_signals() -> None:
@@ -58,6 +62,17 @@ def nothing_to_unwind() -> Iterator[None]:
         _hand_to(_interrupt, ours)
 
 
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Only its owner can open it. It goes even if the process is ended before it has unwound."""
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".utterly-") as folder:
+        _scratch_folders.add(folder)
+        try:
+            yield Path(folder)
+        finally:
+            _scratch_folders.remove(folder)
+
+
 def _ours() -> list[int]:
     return [number for number in _SIGNALS if signal.getsignal(number) is _interrupt]
 
@@ -86,6 +101,8 @@ def _end_if_stuck(signals: socket.socket) -> None:
     while (number := signals.recv(1)[0]) not in _ours():
         pass
     time.sleep(_GRACE_SECONDS)
+    for folder in list(_scratch_folders):
+        shutil.rmtree(folder, ignore_errors=True)
     if os.isatty(2):
         os.write(2, _SHOW_CURSOR)
     os._exit(128 + number)

@@ -9,6 +9,7 @@ from typing import Literal, overload
 
 from utterly.loading import AnyPath, load
 from utterly.options import check_choice, refuse
+from utterly.output import check_is_no_url
 from utterly.reading import Data, ReadOptions, Split, checked
 from utterly.terminal import note
 from utterly.training.card import command_for, model_card
@@ -124,6 +125,7 @@ def _check_sources(sources: Sources, options: Training) -> None:
 
 
 def _check_output(path: Path, sources: Sources, options: Training) -> None:
+    check_is_no_url(path)
     for source in (own for split in sources for own in split.paths if own.is_dir()):
         if is_read_from_folder(path / CONFIG, source):
             raise InputError(

@@ -1,10 +1,8 @@
 """The last step of training a call model: its ONNX graphs, and their validation scores."""
 
 import random
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import safetensors.numpy
 
@@ -31,7 +29,7 @@ from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.tokenizer import TOKENIZER
 from utterly_runtime.probe import make_probe
 from utterly_runtime.profile import PROFILE
-from utterly_runtime.stopping import nothing_to_unwind
+from utterly_runtime.stopping import nothing_to_unwind, scratch_folder
 
 _CALIBRATION_CALLS = 128
 
@@ -45,8 +43,8 @@ def export_call_model(
     with nothing_to_unwind():
         files = _files(model, splits.train)
     # Scored as a bundle, so that the figures are those that `utterly eval` gives.
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle = write_bundle(Path(scratch, "bundle"), "calls", model.settings, files)
+    with scratch_folder() as scratch:
+        bundle = write_bundle(scratch / "bundle", "calls", model.settings, files)
         valid, loaded = splits.valid, [load(bundle.path, name) for name in ("onnx", "onnx-int8")]
         fp32, int8 = (evaluate(valid, results_of(own.analyze, valid)) for own in loaded)
         files[PROFILE] = profile_of(loaded[0], valid, held_out=splits.is_held_out).to_bytes()

@@ -1,8 +1,6 @@
 """The last step of training a ticket model: its ONNX graph, its scores and its card."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import safetensors.numpy
 
@@ -18,6 +16,7 @@ from utterly_runtime.bundle import ONNX_FP32, PROBE, PROTOTYPES, WEIGHTS, write_
 from utterly_runtime.errors import InputError
 from utterly_runtime.probe import make_probe
 from utterly_runtime.profile import PROFILE
+from utterly_runtime.stopping import scratch_folder
 from utterly_runtime.text.hashing import KEY_VARIABLE
 from utterly_runtime.tickets.records import Ticket
 
@@ -36,8 +35,8 @@ def export_ticket_model(
         **(model.vectors.files() if model.vectors else {}),
     }
     # Scored as a bundle, so that the figures are those that `utterly eval` gives.
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle = write_bundle(Path(scratch, "bundle"), "tickets", model.settings, files)
+    with scratch_folder() as scratch:
+        bundle = write_bundle(scratch / "bundle", "tickets", model.settings, files)
         loaded = load(bundle.path, "onnx", kind="tickets")
         if not (valid := [own for own in splits.valid if not loaded.why_unreadable(own)]):
             raise InputError("no validation ticket has anything that the model reads")

@@ -12,14 +12,16 @@ from tests.bundles import EXAMPLE_CALLS
 
 # `analyze`, with one stage that would never end in the place of loading its model.
 PROGRAM = """
-import hashlib, os, signal, sys, tempfile, time, utterly.cli
+import hashlib, os, pathlib, signal, sys, tempfile, time, utterly.cli
+from utterly.output import open_output
 from utterly_runtime.stopping import nothing_to_unwind
 
 def begun():
     print(flush=True)
 
 def native():
-    begun(), hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
+    with open_output(pathlib.Path("report.html"), []):
+        begun(), hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 
 def holding_the_gil():
     with nothing_to_unwind():

@@ -49,6 +49,16 @@ def test_a_bundle_is_not_written_into_an_input_folder(data, tmp_path, capsys):
     assert [file.name for file in data.iterdir()] == ["train.csv"]
 
 
+def test_a_url_is_not_taken_for_a_folder(data, tmp_path, monkeypatch, capsys):
+    bundle = random_ticket_bundle(tmp_path / "model")
+    monkeypatch.chdir(data)
+    assert train(data, "s3://models/new") == 1
+    assert main(["export", str(bundle.path), "-o", "gs://models/repository"]) == 1
+    assert main(["route", "train.csv", "--model", str(bundle.path), "-o", "az://out.csv"]) == 1
+    assert capsys.readouterr().err.count("the output is a URL") == 3
+    assert [file.name for file in data.iterdir()] == ["train.csv"]
+
+
 def test_a_checkpoint_is_private_even_in_an_open_folder(tmp_path):
     tmp_path.chmod(0o777)
     Checkpoints(tmp_path).save("key", {"step": 1})

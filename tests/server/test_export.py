@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import utterly
 from tests.bundles import CALL_LABELS, random_call_bundle
 from tests.server.config_rules import faults_of
 from tests.servers import export_repository
@@ -17,6 +18,7 @@ from utterly.cli import main
 from utterly_export.repository.changes import locked
 from utterly_export.repository.configs import config_text, read_config, shipped_model
 from utterly_export.repository.options import ExportOptions, options_of
+from utterly_runtime.errors import BundleError
 from utterly_runtime.serving import locks
 from utterly_runtime.serving.layout import (
     CONFIG,
@@ -27,6 +29,7 @@ from utterly_runtime.serving.layout import (
     versions_in,
 )
 
+PINNED = Path(__file__).parents[1] / "pinned"
 FRONTS = ("calls", "calls_live", "tickets", "calls_front", "calls_live_front", "tickets_front")
 
 
@@ -183,16 +186,43 @@ def test_a_refused_export_changes_nothing(tmp_path, call_bundle, ticket_bundle, 
         (repository, "--backend=python", "--engine=torch", "--threads=2", "does not go with"),
         (foreign, "not exported by Utterly"),
         (damaged, "is a bundle"),
+        (repository / "calls", "the folder above it"),
         (damaged / "model.onnx", "not a folder"),
     ]:
         assert export(target, call_bundle.path, *arguments) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line
-    for arguments, cause in [([], "starters would replace"), ([fewer.path], f"({CALL_LABELS[0]})")]:
+    for arguments, cause in [
+        ([], "only fill a new repository"),
+        ([fewer.path], f"({CALL_LABELS[0]})"),
+    ]:
         assert export(repository, *arguments) == 1
         assert cause in capsys.readouterr().err
     assert (contents(tmp_path), set(tmp_path.rglob("*"))) == (before, entries)
     assert export(repository, fewer.path, "--drop-labels") == 0
+
+
+def test_a_version_that_was_edited_in_place_is_mended_by_the_next(tmp_path, call_bundle):
+    export_repository(tmp_path, [call_bundle], backend="onnx")
+    config = tmp_path / "calls_front" / "1" / "bundle" / "config.json"
+    config.write_text(config.read_text().replace('"unknown": 0', '"unknown": 1'))
+    with pytest.raises(BundleError, match="export again"):
+        utterly.models(tmp_path)
+    export_repository(tmp_path, [call_bundle])
+    (model,) = utterly.models(tmp_path)
+    assert [(own.version, own.backend) for own in model.versions] == [(2, "onnx")]
+
+
+def test_an_older_repository_keeps_its_queue_and_a_refusal_leaves_its_layout(tmp_path, call_bundle):
+    repository = shutil.copytree(PINNED / "repositories" / "python", tmp_path / "models")
+    config = repository / "calls" / CONFIG
+    config.write_text(config.read_text().replace("max_queue_size: 512", "max_queue_size: 7"))
+    assert export(repository, call_bundle.path, "--plugins", "--drop-labels") == 1
+    assert not list(repository.glob("*_front"))
+    assert export(repository, call_bundle.path, "--drop-labels") == 0
+    assert settings_of(repository)[1] == 7
+    assert main(["rollback", str(repository)]) == 0
+    assert settings_of(repository)[1] == 7
 
 
 def test_exports_at_once_take_turns(tmp_path, call_bundle):
@@ -240,7 +270,25 @@ def test_an_export_that_is_stopped_at_any_rename_is_whole_or_absent(
     assert set(outcomes) == {(("1", "2"), 512), (("2", "3"), 9)}
 
 
-def test_keep_spares_a_version_that_a_server_still_answers_with(tmp_path, call_bundle):
+def test_the_next_export_finishes_a_removal_that_was_killed(tmp_path, call_bundle, monkeypatch):
+    repository, replace = export_repository(tmp_path / "models", [call_bundle]), Path.replace
+
+    def killed_after_the_first_front(path, target):
+        if path.name == "calls_live":
+            raise Killed
+        return replace(path, target)
+
+    with monkeypatch.context() as patched, suppress(Killed):
+        patched.setattr(Path, "replace", killed_after_the_first_front)
+        utterly.remove(repository, "calls")
+    assert (repository / "calls_live").exists()
+    export_repository(repository, [call_bundle])
+    assert [network.deployment.version for network in networks(repository)] == [1]
+    assert faults_in(repository) == []
+
+
+def test_keep_spares_a_version_that_a_server_still_answers_with(tmp_path, call_bundle, monkeypatch):
+    monkeypatch.setattr("utterly_export.repository.changes._SECONDS_BEFORE_REMOVING", 0)
     export_repository(tmp_path, [call_bundle])
     with locks.use(networks(tmp_path)[0]):
         for _ in range(3):

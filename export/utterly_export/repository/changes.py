@@ -75,6 +75,11 @@ def changing(repository: Path) -> Iterator[Changes]:
         _finish(repository)
 
 
+def is_a_repository(folder: Path) -> bool:
+    """It opens no model's file, so it needs no lock. No other folder should be left with one."""
+    return any(folder.glob("*_network_v*")) or is_half_changed(folder)
+
+
 def is_half_changed(repository: Path) -> bool:
     return bool((journal := _read(repository)) and journal.put + journal.removed)
 

@@ -10,6 +10,7 @@ from utterly_runtime.engines.names import ON_TORCH
 from utterly_runtime.errors import BundleError, InputError
 from utterly_runtime.kinds import SomeKind, kind_of
 from utterly_runtime.serving.layout import (
+    BUNDLE,
     Backend,
     Deployment,
     EngineChoice,
@@ -50,7 +51,7 @@ class ExportOptions:
     keep: int | None = None  # versions; None keeps all
     reset: bool = False  # the settings that are not given go back to their defaults
     drop_labels: bool = False
-    only_new: bool = False  # it must not be a new version of any model
+    only_new: bool = False  # the repository must have no model yet
 
     def after(self, last: "ExportOptions") -> Self:
         """With what it leaves open taken from the last version, where that still applies."""
@@ -105,14 +106,17 @@ def options_of(front: Version) -> ExportOptions:
     own = front.deployment
     config = read_config(front.network.path.parent)
     instances = max(config.instance_group[0].count // len(public_names(own.name, own.kind)), 1)
+    queue = own.max_queue
+    if is_in_older_layout(front):
+        queue = read_config(front.path.parent).dynamic_batching.default_queue_policy.max_queue_size
     options = ExportOptions(
-        own.backend, instances=instances, max_queue=own.max_queue, limits=asdict(own.limits)
+        own.backend, instances=instances, max_queue=queue, limits=asdict(own.limits)
     )
     if own.engine:
         return replace(options, engine=own.engine.name, threads=own.engine.threads)
     assert own.graph
     precision, tokens = own.graph.precision, own.graph.batch_limits.tokens
-    is_usual = tokens == _usual_limits(kind_of(front.bundle), precision).tokens
+    is_usual = tokens == _usual_limits(stored_kind(front), precision).tokens
     return replace(
         options,
         threads=int(config.parameters[THREADS].string_value or 0) or None,
@@ -120,6 +124,16 @@ def options_of(front: Version) -> ExportOptions:
         batch_tokens=None if is_usual else tokens,
         plugins=own.graph.plugins,
     )
+
+
+def is_in_older_layout(front: Version) -> bool:
+    """There a front has the public name, and only its config holds its queue's size."""
+    return front.path.parent.name == front.deployment.name
+
+
+def stored_kind(version: Version) -> SomeKind:
+    """Not held to its fingerprint: a new version is the mend for one that was edited in place."""
+    return kind_of(Bundle(version.path / BUNDLE))
 
 
 def _usual_limits(kind: SomeKind, precision: Precision) -> BatchLimits:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from utterly_export.repository import folders
-from utterly_export.repository.changes import Changes, changing, locked
-from utterly_export.repository.options import ExportOptions, options_of
+from utterly_export.repository.changes import Changes, changing, is_a_repository, locked
+from utterly_export.repository.options import ExportOptions, options_of, stored_kind
 from utterly_export.repository.retiring import retire
 from utterly_export.repository.upgrade import upgraded
 from utterly_runtime import bundle as bundle_format
@@ -19,6 +19,7 @@ from utterly_runtime.kinds import kind_of
 from utterly_runtime.probe import check_probe
 from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import (
+    CONFIG,
     ROLLOUT,
     Deployment,
     Rollout,
@@ -40,14 +41,15 @@ def export_repository(
     named = _by_name(bundles, options.name)
     _check_folder(repository)
     for name, bundle in named.items():
-        _plan(repository, name, bundle, options)  # a refused export leaves not even a folder
+        if not is_a_repository(repository):  # a refused export leaves no folder and no lock
+            _plan(repository, name, bundle, options)
         _check_bundle(bundle)
     repository.mkdir(parents=True, exist_ok=True)
     with naming(repository), locked(repository):
+        plans = [(own, *_plan(repository, name, own, options)) for name, own in named.items()]
         for name, history in histories(repository).items():
             if name in named:
                 upgraded(repository, history)
-        plans = [(own, *_plan(repository, name, own, options)) for name, own in named.items()]
         with changing(repository) as changes:
             for plan in plans:
                 _stage(changes, *plan)
@@ -73,6 +75,8 @@ def _check_folder(repository: Path) -> None:
         raise InputError(f"{repository} is not a folder: choose another for the repository")
     if (repository / bundle_format.WEIGHTS).exists():
         raise InputError(f"{repository} is a bundle: choose another folder for the repository")
+    if (repository / CONFIG).exists():
+        raise InputError(f"{repository} is one model of a repository: name the folder above it")
 
 
 def _check_bundle(bundle: Bundle) -> None:
@@ -87,10 +91,18 @@ def _plan(
     repository: Path, name: str, bundle: Bundle, asked: ExportOptions
 ) -> tuple[Deployment, ExportOptions]:
     """Refuses what would harm the repository, and settles the options."""
-    history = histories(repository).get(name, [])
+    found = histories(repository)
+    if found and asked.only_new:
+        raise InputError(
+            f"{repository} has models, and the starters only fill a new repository: "
+            "name a bundle to export"
+        )
+    history = found.get(name, [])
     _check_name(repository, name, bundle.kind, history)
     if history:
-        _check_successor(history[-1], bundle, asked)
+        _check_no_candidate(history[-1])
+        if not asked.drop_labels:
+            _check_labels_kept(history[-1], bundle)
     elif asked.candidate is not None:
         raise InputError(f"{repository} has no model {name!r} for a candidate to run beside")
     options = asked.after(options_of(history[-1])) if history and not asked.reset else asked
@@ -112,22 +124,22 @@ def _check_name(repository: Path, name: str, kind: Kind, history: Sequence[Versi
                 raise InputError(f"{folder} was not exported by Utterly: choose another --name")
 
 
-def _check_successor(last: Version, bundle: Bundle, options: ExportOptions) -> None:
-    name, version = last.deployment.name, last.deployment.version
-    if options.only_new:
-        raise InputError(f"the starters would replace the model {name!r}: name a bundle to export")
+def _check_no_candidate(last: Version) -> None:
     if last.is_on_trial:
         raise InputError(
-            f"version {version} of {name!r} is still a candidate: "
+            f"version {last.deployment.version} of {last.deployment.name!r} is still a candidate: "
             "run utterly promote or utterly withdraw first"
         )
-    labels = kind_of(bundle).label_names
+
+
+def _check_labels_kept(last: Version, bundle: Bundle) -> None:
+    name, labels = last.deployment.name, kind_of(bundle).label_names
     dropped = [
         label
-        for level, names in kind_of(last.bundle).label_names.items()
+        for level, names in stored_kind(last).label_names.items()
         for label in sorted(set(names) - set(labels[level]))
     ]
-    if dropped and not options.drop_labels:
+    if dropped:
         more = len(dropped) - _MOST_LABELS_NAMED
         listed = ", ".join(dropped[:_MOST_LABELS_NAMED]) + (f" and {more} more" if more > 0 else "")
         raise InputError(

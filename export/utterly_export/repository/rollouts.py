@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from utterly_export.repository import folders
-from utterly_export.repository.changes import Changes, changing, locked
+from utterly_export.repository.changes import Changes, changing, is_a_repository, locked
 from utterly_export.repository.retiring import remove_fronts
 from utterly_export.repository.upgrade import upgraded
-from utterly_runtime.errors import InputError, SetupError
+from utterly_runtime.errors import BundleError, InputError, SetupError
 from utterly_runtime.serving.catalogue import describe
 from utterly_runtime.serving.checks import check_network_files
 from utterly_runtime.serving.layout import (
@@ -31,7 +31,7 @@ History = list[Version]
 
 
 def list_models(repository: Path) -> list[ServedModel]:
-    return list(map(describe, _histories(repository).values()))
+    return list(map(_described, _histories(repository).values()))
 
 
 def promote(repository: Path, name: str | None, share: float | None) -> ServedModel:
@@ -44,13 +44,13 @@ def promote(repository: Path, name: str | None, share: float | None) -> ServedMo
             changes.put(folders.write_json(front / ROLLOUT, rollout))
         if not share:
             folders.make_live(changes, history[-1])
-    return describe(histories(repository)[live.name])
+    return _described(histories(repository)[live.name])
 
 
 def withdraw(repository: Path, name: str | None) -> ServedModel:
     with _changing(repository, name, _has_candidate, "a candidate") as (changes, history):
         _go_back(changes, history)
-    return describe(history[:-1])
+    return _described(history[:-1])
 
 
 def roll_back(repository: Path, name: str | None) -> ServedModel:
@@ -61,7 +61,7 @@ def roll_back(repository: Path, name: str | None) -> ServedModel:
         with suppress(SetupError):  # the key of a hashed model may be the server's alone
             check_network_files(history[-2].network)
         _go_back(changes, history)
-    return describe(history[:-1])
+    return _described(history[:-1])
 
 
 def remove_model(repository: Path, name: str) -> None:
@@ -76,6 +76,18 @@ def remove_model(repository: Path, name: str) -> None:
             changes.remove(repository / GATE)
 
 
+def _described(history: History) -> ServedModel:
+    """Without an earlier version that is damaged, as a server describes it."""
+    return describe([*filter(_is_intact, history[:-1]), history[-1]])
+
+
+def _is_intact(version: Version) -> bool:
+    try:
+        return bool(version.bundle)
+    except BundleError:
+        return False
+
+
 def _has_candidate(history: History) -> bool:
     return history[-1].is_on_trial
 
@@ -87,8 +99,12 @@ def _go_back(changes: Changes, history: History) -> None:
 
 def _histories(repository: Path) -> dict[str, History]:
     if not (found := histories(repository)):
-        raise InputError(f"{repository} holds no model: write one with utterly export")
+        raise _no_model(repository)
     return found
+
+
+def _no_model(repository: Path) -> InputError:
+    return InputError(f"{repository} holds no model: write one with utterly export")
 
 
 @contextmanager
@@ -96,7 +112,8 @@ def _changing(
     repository: Path, name: str | None, fits: Callable[[History], bool], lacked: str
 ) -> Iterator[tuple[Changes, History]]:
     """With no name, the model is the only one that `fits`."""
-    _histories(repository)  # no lock is left in a folder that is not a repository
+    if not is_a_repository(repository):
+        raise _no_model(repository)
     with locked(repository):
         found = _histories(repository)
         if name is not None and name not in found:

@@ -1,6 +1,7 @@
 """A trained model on disk: a folder whose `config.json` holds its settings and lists its files."""
 
 import hashlib
+import json
 import os
 import re
 import tempfile
@@ -36,11 +37,12 @@ Settings = TypeVar("Settings")
 
 @dataclass(frozen=True)
 class _Version:
-    format_version: int
+    format_version: int | None = None  # other libraries' models have a config.json too
 
 
 @dataclass(frozen=True)
-class _Config(_Version):
+class _Config:
+    format_version: int
     kind: Kind
     settings: dict[str, Any]
     sha256: dict[str, str]
@@ -55,13 +57,16 @@ class Bundle:
             raise BundleError(f"{self.path} is not a bundle: it has no {CONFIG}")
         content = (self.path / CONFIG).read_bytes()
         try:
-            version = msgspec.json.decode(content, type=_Version).format_version
+            text = content.decode(json.detect_encoding(content))  # as its editor saved it
+            version = msgspec.json.decode(text, type=_Version).format_version
+            if version is None:
+                raise BundleError(f"{self.path} is not a bundle: its {CONFIG} is not Utterly's")
             if not 1 <= version <= FORMAT_VERSION:
                 raise BundleError(
                     f"{self.path} has bundle format {version}, and this release reads "
                     f"formats 1 to {FORMAT_VERSION}: upgrade Utterly"
                 )
-            self._config = msgspec.json.decode(content, type=_Config)
+            self._config = msgspec.json.decode(text, type=_Config)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise self._damaged(CONFIG, str(error)) from None
         if not all(map(_FILE_NAME.fullmatch, self.files)):

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import utterly
+from utterly_runtime.bundle import Bundle
+from utterly_runtime.profile import Profile
 
 PINNED = Path(__file__).parents[1] / "pinned"
 
@@ -26,3 +28,13 @@ def test_a_bundle_gives_the_results_that_it_first_gave(name, engine, tolerance):
             assert new["scores"] == pytest.approx(old["scores"], abs=tolerance)
             fields = old.keys() - {"scores", "utterances"}
             assert {key: new[key] for key in fields} == {key: old[key] for key in fields}
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "unfamiliar"),
+    [("calls-format-3", [0.4, 0.4, 0.2], 0.4), ("tickets-format-3", [0.75, 0.25, 0, 0], 0.25)],
+)
+def test_a_bundle_keeps_its_profile(name, labels, unfamiliar):
+    profile = Profile.from_bundle(Bundle(PINNED / name))
+    assert profile.shares("label").tolist() == labels
+    assert profile.shares("unfamiliar").tolist() == [unfamiliar]

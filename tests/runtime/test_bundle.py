@@ -38,7 +38,9 @@ def test_a_bundle_reads_back(path):
     [
         ("calls-format-1", "a57d2681aa61dac3"),
         ("calls-format-2", "f5871af0300bff92"),
+        ("calls-format-3", "17130034519be2cb"),
         ("tickets-format-1", "711117b73ce31b70"),
+        ("tickets-format-3", "8cdb9ab7a759a29e"),
     ],
 )
 def test_a_stored_bundle_keeps_its_fingerprint(name, fingerprint):
@@ -62,6 +64,7 @@ def test_the_fingerprint_follows_the_model_and_not_its_place_or_card(path, tmp_p
         (lambda path: (path / "weights").write_bytes(b"\x00"), "weights: its checksum"),
         (lambda path: (path / "weights").unlink(), "weights: the file is missing"),
         (lambda path: (path / CONFIG).unlink(), "is not a bundle"),
+        (lambda path: (path / CONFIG).write_text('{"model_type": "bert"}'), "is not a bundle"),
         (lambda path: (path / CONFIG).write_text('{"format_ver'), "damaged bundle"),
         (lambda path: edit_config(path, settings={}), "missing required field `width`"),
         (lambda path: edit_config(path, kind="tickets"), "a model for tickets, not for calls"),
@@ -75,6 +78,13 @@ def test_damage_is_named(path, damage, message):
     damage(path)
     with pytest.raises(BundleError, match=message):
         read_all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_may_be_saved_as_windows_saves_it(path, encoding):
+    fingerprint = Bundle(path).fingerprint
+    (path / CONFIG).write_text((path / CONFIG).read_text(), encoding, newline="\r\n")
+    assert Bundle(path).fingerprint == fingerprint
 
 
 def test_writing_again_replaces_the_whole_bundle(path):

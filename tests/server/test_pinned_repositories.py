@@ -1,6 +1,7 @@
 """Repositories that users have exported must keep serving. Never write these again: add another.
 
-Their call networks end at the pooling, and their fronts' configs have no binary outputs.
+`named` has ensembles, the gate and a candidate. In the others, callers reach the fronts directly,
+the call networks end at the pooling, and the configs have no binary outputs.
 """
 
 import json
@@ -14,6 +15,7 @@ from perf.faults.malformed import send_malformed
 from tests.bundles import random_calls
 from tests.clients.node import SAID, needs_node, run_example
 from tests.runtime.live.checks import assert_scored_as
+from tests.server.stock import Stock, result_of, tensors_of
 from tests.server.support import assert_same_results, replace_native_backends, verify
 from tests.servers import export_repository, running_server, wait_until
 from utterly_client import Client
@@ -25,14 +27,15 @@ from utterly_runtime.serving.layout import GRAPH, networks
 
 PINNED = Path(__file__).parents[1] / "pinned"
 CALLS, TICKETS = Bundle(PINNED / "calls-format-2"), Bundle(PINNED / "tickets-format-1")
+CALLS_3, TICKETS_3 = Bundle(PINNED / "calls-format-3"), Bundle(PINNED / "tickets-format-3")
 
 
 def copy_of(name, tmp_path):
     return shutil.copytree(PINNED / "repositories" / name, tmp_path / name)
 
 
-def assert_pinned_scores(client, tolerance):
-    cases = list(map(json.loads, (PINNED / "calls-format-2.jsonl").read_text().splitlines()))
+def assert_pinned_scores(client, tolerance, bundle=CALLS):
+    cases = list(map(json.loads, bundle.path.with_suffix(".jsonl").read_text().splitlines()))
     for case, now in zip(cases, client.analyze(case["call"] for case in cases), strict=True):
         pinned = case["result"]
         for old, new in zip((pinned, *pinned["utterances"]), (now, *now.utterances), strict=True):
@@ -74,6 +77,30 @@ def test_the_python_back_ends_repository_serves_unchanged_and_takes_a_new_versio
             wait_until(lambda: fresh.analyze(calls[:1])[0].model == CALLS.id)
             assert_pinned_scores(fresh, 1e-5)
             assert fresh.models() == utterly.models(repository)
+
+
+def test_named_models_and_a_candidate_serve_unchanged(tmp_path):
+    repository = copy_of("named", tmp_path)
+    with running_server(repository) as server:
+        for version, bundle in enumerate([CALLS, CALLS_3], 1):
+            with Client(server.grpc, model="support", version=version) as client:
+                assert_pinned_scores(client, 1e-5, bundle)
+        assert verify(server, CALLS_3, flags=["--name=support"]) == 0
+        assert verify(server, TICKETS_3, flags=["--name=mail"]) == 0
+        with Stock(server.grpc) as stock:
+            answer = stock.send(
+                "support", parameters={"version": 2}, **tensors_of(*random_calls([2]))
+            )
+            assert result_of(answer)["model"] == CALLS_3.id
+        with Client(server.grpc) as client:
+            mail, support = client.models()
+    assert [mail, support] == utterly.models(repository)
+    assert [(own.role, own.share) for own in support.versions] == [
+        ("live", 0.75),
+        ("candidate", 0.25),
+    ]
+    assert utterly.promote(repository).live.model == CALLS_3.id
+    assert utterly.rollback(repository).live.model == CALLS.id
 
 
 @needs_node

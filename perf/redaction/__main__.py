@@ -1,4 +1,4 @@
-"""Redaction's precision and recall on calls.txt, and how much it masks of other calls.
+"""Redaction's precision and recall on test.txt, and how much it masks of other calls.
 
 python -m perf.redaction [CALLS ...]
 """
@@ -6,7 +6,7 @@ python -m perf.redaction [CALLS ...]
 import argparse
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,8 +24,8 @@ class Labelled(NamedTuple):
     spans: list[tuple[int, int, int]]  # an utterance, a start and an end
 
 
-def labelled_calls() -> Iterator[Labelled]:
-    _, *blocks = Path(__file__).with_name("calls.txt").read_text("utf-8").strip().split("\n\n")
+def labelled_calls(name: str) -> Iterator[Labelled]:
+    _, *blocks = Path(__file__).with_name(f"{name}.txt").read_text("utf-8").strip().split("\n\n")
     for block in blocks:
         lines = [line.split(": ", 1) for line in block.splitlines()]
         spans = [
@@ -38,7 +38,7 @@ def labelled_calls() -> Iterator[Labelled]:
         )
 
 
-def score(calls: Sequence[Labelled], *, show: bool = False) -> dict[str, Any]:
+def score(calls: Iterable[Labelled], *, show: bool = False) -> dict[str, Any]:
     """By words, and by the calls of which every labelled word is masked."""
     counts: Counter[str] = Counter()
     for call in calls:
@@ -82,12 +82,11 @@ def _words(texts: Sequence[str], spans: Sequence[tuple[int, int, int]]) -> set[t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("calls", nargs="*", type=Path, help="in which to count the masks")
-    parser.add_argument("--tune", action="store_true", help="show the tuning half's mistakes")
+    parser.add_argument("--tune", action="store_true", help="show the mistakes on tuning.txt")
     args = parser.parse_args()
-    calls = list(labelled_calls())
-    results = {"tuning": score(calls[::2], show=args.tune)}
+    results = {"tuning": score(labelled_calls("tuning"), show=args.tune)}
     if not args.tune:
-        results["test"] = score(calls[1::2])
+        results["test"] = score(labelled_calls("test"))
         results["masks"] = {
             f"{path.parent.name}/{path.stem}": masks_in(path) for path in args.calls
         }

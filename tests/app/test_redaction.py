@@ -67,10 +67,11 @@ def test_a_number_is_found_in_a_script_without_spaces(model):
 
 def test_no_field_escapes_by_its_name_or_by_being_a_tickets(model):
     call = {"utterances": CALL["utterances"], "people": {"ann@example.com": 1, "360012345678": 2}}
-    ticket = utterly.TicketResult(None, "late", (), (), fields={"reply": "ann at gmail dot com"})
+    fields = {"reply": "ann at gmail dot com", "then": "oh seven seven double oh 900123"}
+    ticket = utterly.TicketResult(None, "late", (), (), fields=fields | {"tier": "one"})
     assert [own.fields for own in utterly.redact([*model.analyze([call]), ticket])] == [
         {"[withheld]": "[withheld]", "people.360012345678": 2},
-        {"reply": "[withheld]"},
+        {"reply": "[withheld]", "then": "[withheld]", "tier": "one"},
     ]
 
 

@@ -10,16 +10,18 @@ UTTERANCES_APART = 4  # at most, between a question and its answer, or a number'
 
 _CUES = re.compile(
     r"""\b(?:
-      (?P<secret> cv[vc]2? | pin | pass[ ]?code | (?:security|verification)[ ]code
-        | end(?:s|ing)[ ](?:in|with) | last[ ](?:four|4) | digits[ ]on[ ]the )
+      (?P<secret> cv[vc]2? | pin | (?:pass)?code | ending | ends[ ](?:in|with) | that[ ]ends
+        | last[ ](?:four|4) | (?:three|3)[ ]digits | digits[ ]on[ ]the )
     | (?P<card> card | visa | master[ ]?card | amex | debit | long[ ]number )
-    | (?P<phone> (?:tele|cell)?phone | mobile | cell | fax | call[ ]?back | area[ ]code
-        | (?:call|reach|ring|text)[ ](?:me|you) | (?:contact|my|your|best)[ ]number )
+    | (?P<phone> (?:tele|cell)?phone | mobile | cell | fax | whatsapp | call[ ]?back | area[ ]code
+        | (?:call|reach|ring|text)[ ](?:me|you) | (?:contact|my|your|his|her|best|good)[ ]number )
     | (?P<account> account | acct | iban | routing | sort[ ]code | social | ssn | passport
+        | medicare
         | (?:member(?:ship)?|policy|customer|client|subscriber|licen[cs]e|insurance|tax|patient)
           [ ](?:number|no|id) )
-    | (?P<other> zip | post(?:al)?[ ]?code | birth(?:day)? | born | expir\w{1,6} | flight | room
-        | error | order | balance | amount | price | costs? | total )
+    | (?P<other> (?:zip|post(?:al)?|error|promo|discount|coupon|voucher)[ ]?code | zip | error
+        | birth(?:day)? | born | expir\w{1,6} | flight | room | order | balance | amount
+        | price | costs? | total )
     )\b""",
     re.VERBOSE,
 )

@@ -14,16 +14,20 @@ _VALUES = {word: str(value) for value, word in enumerate(f"{_ONES} {_TEENS}".spl
 _VALUES |= {word: f"{value}0" for value, word in enumerate(_TENS.split(), 2)}
 _VALUES |= {"oh": "0", "o": "0", "nought": "0", "hundred": "00", "thousand": "000"}
 _REPEATS = {"double": 2, "triple": 3, "treble": 3}
+_PLURALS = {f"{word}s": str(value) for value, word in enumerate(_ONES.split()) if word != "six"}
+_PLURALS |= {"zeroes": "0", "noughts": "0", "sixes": "6"}  # as in "four zeroes"
+_MOST_ALIKE = 16  # as "eighty sixes" are computers
 # What a recogniser writes for a digit that it took for a word.
 _MISHEARD = {"to": "2", "too": "2", "for": "4", "won": "1", "ate": "8"}
 _IN_A_ROW = 3  # digits on one side or the other, before such a word counts
 
-_WORD = rf"(?:{'|'.join([*_VALUES, *_REPEATS])})\b(?!')"
+_WORD = rf"(?:{'|'.join([*_VALUES, *_REPEATS, *_PLURALS])})\b(?!')"
 _WRITTEN = r"[a-z]{0,4}\d[a-z\d]{0,40}+(?<!st|nd|rd|th|am|pm)\b"
 _NUMBER = rf"(?:{_WORD}|{_WRITTEN})"
 _FILLERS = "|".join(["u[hm]m?", "erm?", "ah", "dash", "hyphen", "space", "then", *_MISHEARD])
 _GAP = rf"[ \t,.()\u2013\u2026-]{{1,5}}+(?:(?:{_FILLERS})\b[ ,.]{{1,4}}+){{0,3}}"
 _RUN = re.compile(rf"\b{_NUMBER}(?:{_GAP}{_NUMBER})*+")
+_SPELLED = re.compile(rf"\b{_WORD}")
 _PART = re.compile(r"[^\W_]+")
 
 # Times, decimals, versions, sums with commas and dates are no one's number.
@@ -41,6 +45,7 @@ _UNIT = re.compile(
     r"|(?:second|minute|hour|day|week|month|year|digit)s?|moment|sec)\b)"
 )
 _LONGEST_QUANTITY = 8  # digits; a longer run is a number that ends in "one second"
+_SHORTEST_PHONE = 7
 
 
 class Run(NamedTuple):
@@ -66,6 +71,13 @@ def runs_in(text: str) -> Iterator[Run]:
             yield Run(found.start(), found.end(), tuple(groups), has_letters)
 
 
+def spells_a_number(value: object) -> bool:
+    """For a field, whose written digits are as often an id or a time."""
+    if not (isinstance(value, str) and _SPELLED.search(lowered(value))):
+        return False
+    return any(len(run.digits) >= _SHORTEST_PHONE for run in runs_in(value))
+
+
 def lowered(text: str) -> str:
     """With every character in its place. Patterns that ignore case take twice as long."""
     return text.replace("\u0130", "i").lower()
@@ -78,7 +90,9 @@ def _groups(words: list[str]) -> list[str]:
         value = _VALUES.get(word) or "".join(str(int(own)) for own in word if own.isdecimal())
         if word in _MISHEARD and _is_among_digits(words, index):
             value = _MISHEARD[word]
-        if is_open and len(value) == 1 and value != "0" and word.isalpha():
+        if word in _PLURALS and groups and 1 < int(groups[-1]) <= _MOST_ALIKE:
+            groups += [_PLURALS[word]] * int(groups.pop())
+        elif is_open and len(value) == 1 and value != "0" and word.isalpha():
             groups[-1] = groups[-1][:-1] + value
         elif value:
             groups += [value] * repeat

@@ -128,14 +128,20 @@ def _asked_for(chain: list[_Piece], cues: Cues) -> Iterator[tuple[str, list[_Pie
             kind, fewest = CARD if "card" in both else kind, _ECHO
         digits = _digits(pieces)
         is_whole = len(digits) >= _FEWEST_OF_A_MISHEARD_CARD
-        longest = max(len(piece.run.digits) for piece in pieces)
-        is_dictated = is_whole or longest >= fewest or _one_by_one(pieces) >= fewest
-        is_dictated |= all(len(piece.run.digits) >= _ECHO for piece in pieces)
         if cue == "card" and not is_whole and len(digits) in _OF_A_PHONE:
             kind = PHONE
         is_a_year = fewest > _ECHO and _YEARS.fullmatch(digits)
-        if kind and len(digits) >= fewest and is_dictated and not is_a_year:
+        if kind and (is_whole or _dictated_digits(pieces) >= fewest) and not is_a_year:
             yield kind, pieces
+
+
+def _dictated_digits(pieces: Iterable[_Piece]) -> int:
+    """A number such as "twenty" among words is more often a count or a day."""
+    return sum(
+        len(run.digits)
+        for _, run, _, is_alone in pieces
+        if is_alone or len(run.groups) > 1 or len(run.digits) >= _ECHO
+    )
 
 
 def _one_by_one(pieces: Iterable[_Piece]) -> int:
@@ -146,7 +152,9 @@ def _one_by_one(pieces: Iterable[_Piece]) -> int:
 def _is_long(chain: list[_Piece]) -> bool:
     """As against a list of years, prices or times, whose parts have two digits or are alike."""
     digits = _digits(chain)
-    if _one_by_one(chain) >= _FEWEST_UNASKED_ONE_BY_ONE:
+    one_by_one = _one_by_one(chain)
+    is_half_spelled = len(digits) >= _FEWEST_UNASKED and 2 * one_by_one >= len(digits)
+    if one_by_one >= _FEWEST_UNASKED_ONE_BY_ONE or is_half_spelled:
         return digits not in "0123456789" and digits not in "9876543210"  # which is counting
     groups = [group for piece in chain for group in piece.run.groups if group.strip("0")]
     in_long_groups = sum(len(group) for group in groups if len(group) > 2)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from utterly_runtime.calls.records import CallResult
 from utterly_runtime.errors import InputError
 from utterly_runtime.evidence import CallEvidence, CallSpans, ExplainedCall, ExplainedTicket
+from utterly_runtime.redaction.digits import spells_a_number
 from utterly_runtime.redaction.texts import (
     CARDS,
     EVERY_KIND,
@@ -78,7 +79,8 @@ def _speakers(
 
 def _fields(fields: Fields, kinds: Collection[str]) -> Fields:
     if kinds != CARDS:
-        return screened(fields)
+        kept = screened(fields).items()
+        return {name: WITHHELD if spells_a_number(value) else value for name, value in kept}
     return {
         name: WITHHELD if spans_to_mask([""], [str(value)], CARDS) else value
         for name, value in fields.items()

@@ -34,11 +34,12 @@ def analyze(model: AnalyzesTables, frame: "DataFrame", **options: Any) -> "DataF
     def label(own: AnalyzesTables, table: "pa.Table") -> "pa.Table":
         return own.analyze_table(table, **options)
 
-    if has_nested_utterances(empty.schema, options.get("utterances", "utterances")):
+    text = options.get("text", "text")
+    if has_nested_utterances(empty.schema, options.get("utterances", "utterances"), text):
         return _mapped(model, frame, label, label(model, empty).schema)
 
     call_id, order = options.get("call_id", "call_id"), options.get("order")
-    said = [options.get("speaker", "speaker"), options.get("text", "text")]
+    said = [options.get("speaker", "speaker"), text]
     if options.get("keep") is None and options.get("rows", "calls") == "calls":
         # Spark needs the columns before it has seen which of them change within calls.
         options["keep"] = empty.column_names
@@ -77,14 +78,18 @@ def _mapped(
 
     names = frame.columns  # mapInArrow takes a dot in a name for a path, so they go by place
 
+    def answers(own: object, table: pa.Table) -> list[pa.RecordBatch]:
+        results = label(own, table)
+        if results.column_names != schema.names:  # Spark would match them by place
+            raise UtterlyError("the served model has other labels than when the job began")
+        # Copies, as Spark holds on to some, and a column of the input keeps all its text alive.
+        return [pa.concat_batches([batch]) for batch in results.to_batches()]
+
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         tables = (pa.table(batch.columns, names) for batch in batches)
         with _in_this_task(model) as own:
             for table in tables if call_id is None else whole_calls(tables, call_id):
-                results = label(own, table)
-                if results.column_names != schema.names:  # Spark would match them by place
-                    raise UtterlyError("the served model has other labels than when the job began")
-                yield from results.to_batches()
+                yield from answers(own, table)
 
     by_place = frame.toDF(*map(str, range(len(names))))
     return by_place.mapInArrow(task, from_arrow_schema(schema, prefer_timestamp_ntz=True))

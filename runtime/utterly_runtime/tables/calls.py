@@ -16,7 +16,7 @@ from utterly_runtime.tables.answers import error_column, gather
 from utterly_runtime.tables.columns import Rows, names_in, places_of, take, take_rows
 from utterly_runtime.tables.frames import Frame
 from utterly_runtime.tables.grouping import CAUSES, CallColumns, Fault, Grouping
-from utterly_runtime.tables.redaction import redacted_texts, screened_columns
+from utterly_runtime.tables.redaction import redacted_utterances, screened_columns
 
 Predict = Callable[[Iterable[JoinedUtterances]], Iterable[CallPredictions | InputError]]
 
@@ -70,10 +70,7 @@ def _own_of_calls(
 def _own_of_utterances(
     frame: Frame, grouping: Grouping, columns: CallColumns, keep: Sequence[str] | None, redact: bool
 ) -> pa.Table:
-    own = grouping.utterances
-    if redact:
-        at = own.column_names.index(columns.text)
-        own = own.set_column(at, columns.text, redacted_texts(grouping))
+    own = redacted_utterances(grouping, columns) if redact else grouping.utterances
     if grouping.is_nested:
         of_calls = take_rows(frame.arrow.drop_columns(columns.utterances), grouping.call_of)
         for at, field in enumerate(of_calls.schema):

@@ -11,6 +11,9 @@ from utterly_runtime.errors import InputError
 from utterly_runtime.tables.columns import column_of, decoded, names_in
 from utterly_runtime.text.columns import headers_for
 
+_ONE_NAME = "two of the table's columns have one name: rename one"
+_DUCKDB_TYPE = b"duckdb"  # in a field's metadata, as Arrow loses the types UUID, ENUM and JSON
+
 
 class Frame:
     def __init__(self, table: Any) -> None:
@@ -19,9 +22,9 @@ class Frame:
             frame = nw.from_native(table, pass_through=True)
             is_known = isinstance(frame, nw.DataFrame | nw.LazyFrame)
             self._library: Any = frame.implementation if is_known else nw.Implementation.PYARROW
-            arrow = frame.to_arrow() if isinstance(frame, nw.DataFrame) else self._streamed(frame)
+            arrow = _exported(frame) if isinstance(frame, nw.DataFrame) else self._streamed(frame)
         except nw.exceptions.DuplicateError:
-            raise InputError("two of the table's columns have one name: rename one") from None
+            raise InputError(_ONE_NAME) from None
         except UnicodeEncodeError:
             raise InputError("the table is not valid Unicode: it has a lone surrogate") from None
         except OverflowError:
@@ -32,7 +35,12 @@ class Frame:
             raise InputError(  # the first argument quotes a cell
                 f'{error.args[1]}: give its values one type, as .astype("string") does'
             ) from None
+        if len(set(arrow.column_names)) < arrow.num_columns:
+            raise InputError(_ONE_NAME)
         fields = [field.with_type(_without_views(field.type)) for field in arrow.schema]
+        if self._library.is_duckdb():
+            pairs = zip(fields, table.types, strict=True)
+            fields = [field.with_metadata({_DUCKDB_TYPE: str(own)}) for field, own in pairs]
         self.arrow = arrow.cast(pa.schema(fields, arrow.schema.metadata))
 
     def _streamed(self, frame: Any) -> pa.Table:
@@ -65,7 +73,7 @@ class Frame:
         schema = pa.schema([*fields, *results.schema], self._pandas_types(names))
         table = pa.table([*own.columns, *results.columns], schema=schema)
         if self._library.is_duckdb():
-            return self._as_relation(table, names)
+            return self._as_relation(table)
         if self._library.is_pandas():
             return _as_pandas(table)
         return nw.from_arrow(table, backend=self._library).to_native()
@@ -83,28 +91,38 @@ class Frame:
         changed = {"columns": columns, "index_columns": list(filter(None, index))}
         return {"pandas": json.dumps(stored | changed | {"column_indexes": []})}
 
-    def _as_relation(self, utterly_results: pa.Table, names: Mapping[str, str]) -> Any:
+    def _as_relation(self, utterly_results: pa.Table) -> Any:
         """On the user's own connection, so that it can be joined and stored there."""
-        types = dict(zip(self._given.columns, self._given.types, strict=True))
-        # Arrow has lost the types UUID, ENUM and JSON.
-        casts = {new: f"::{types[old]}" for old, new in names.items() if old in types}
-        quoted = {
-            name: '"{}"'.format(name.replace('"', '""')) for name in utterly_results.schema.names
-        }
-        columns = ", ".join(f"{own}{casts.get(name, '')} as {own}" for name, own in quoted.items())
+        columns = ", ".join(map(_selected, utterly_results.schema))
         # DuckDB finds the results by the name of their variable.
         return self._given.query("utterly_input", f"select {columns} from utterly_results")
 
 
+def _exported(frame: nw.DataFrame[Any]) -> pa.Table:
+    """Polars would export an object as its address."""
+    for name, type in frame.schema.items() if frame.implementation.is_polars() else ():
+        if type in (nw.Object, nw.Int128, nw.UInt128):
+            raise InputError(f"Arrow has no type for the {type} column {name!r}: make it text")
+    return frame.to_arrow()
+
+
+def _selected(field: pa.Field) -> str:
+    name = '"{}"'.format(field.name.replace('"', '""'))
+    type = (field.metadata or {}).get(_DUCKDB_TYPE)
+    return f"{name}::{type.decode()} as {name}" if type else name
+
+
 def _as_pandas(table: pa.Table) -> Any:
-    """pyarrow gives a UUID back as bytes, and fails on the categories that `pd.cut` makes."""
+    """pyarrow alone gives a UUID as bytes and an id beside a null as a float, and fails on bins."""
     for at, field in enumerate(table.schema):
         if isinstance(getattr(field.type, "value_type", None), pa.BaseExtensionType):
             table = table.set_column(at, field.name, decoded(table[at]))
-    frame = table.to_pandas()
-    for field in table.schema:
-        if field.type == pa.uuid() and field.name in frame:
-            frame[field.name] = table[field.name].to_pylist()
+    frame = table.to_pandas(integer_object_nulls=True)
+    for name in set(frame.columns) & set(table.column_names):
+        if table[name].type == pa.uuid():
+            frame[name] = table[name].to_pylist()
+        elif pa.types.is_integer(table[name].type) and frame[name].dtype == object:
+            frame[name] = frame[name].astype(str(table[name].type).title().replace("Ui", "UI"))
     return frame
 
 

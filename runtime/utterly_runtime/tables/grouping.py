@@ -53,17 +53,20 @@ class CallColumns:
     utterances: str
 
 
-def has_nested_utterances(schema: pa.Schema, name: str) -> bool:
-    return name in schema.names and isinstance(schema.field(name).type, _LISTS)
+def has_nested_utterances(schema: pa.Schema, name: str, text: str) -> bool:
+    """Beside a column of text, one of that name may be a count."""
+    if name not in schema.names:
+        return False
+    return isinstance(schema.field(name).type, _LISTS) or text not in schema.names
 
 
 class Grouping:
     """Calls are numbered as they first appear. All rows without an id make one, which fails."""
 
     def __init__(self, table: pa.Table, columns: CallColumns) -> None:
-        self.is_nested = has_nested_utterances(table.schema, columns.utterances)
+        self.is_nested = has_nested_utterances(table.schema, columns.utterances, columns.text)
         if self.is_nested:
-            self.utterances, self.call_of, outside = _unnested(table, columns.utterances)
+            self.utterances, self.call_of, outside = _unnested(table, columns)
         else:
             self.utterances = table
             self.call_of, outside = _numbered(column_of(table, columns.call_id, "call_id"))
@@ -140,10 +143,14 @@ def _numbered(ids: pa.ChunkedArray) -> tuple[Rows, Rows]:
     return numbers, np.flatnonzero(missing)
 
 
-def _unnested(table: pa.Table, name: str) -> tuple[pa.Table, Rows, Rows]:
+def _unnested(table: pa.Table, columns: CallColumns) -> tuple[pa.Table, Rows, Rows]:
     """The utterances, each one's call, and the rows of nulls that stand in for empty calls."""
-    lists = table[name]
-    if not pa.types.is_struct(lists.type.value_type):
+    lists = table[name := columns.utterances]
+    if lists.type in (pa.null(), pa.list_(pa.null())):  # pandas, with no utterance to go by
+        names = filter(None, [columns.speaker, columns.text, columns.order])
+        said = pa.list_(pa.struct(dict.fromkeys(names, pa.null())))
+        lists = pa.chunked_array([pa.nulls(len(lists), said)])
+    if not (isinstance(lists.type, _LISTS) and pa.types.is_struct(lists.type.value_type)):
         raise InputError(f"the column {name!r} must hold lists of structs, not {lists.type}")
     said = pa.table(pc.list_flatten(lists).flatten(), [own.name for own in lists.type.value_type])
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0), np.intp)

@@ -57,6 +57,8 @@ def field_value(value: Any) -> FieldValue:
         return None
     if isinstance(value, int):
         return value
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:  # a warehouse's integer
+        return int(value)
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):

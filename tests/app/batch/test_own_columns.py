@@ -1,6 +1,7 @@
 import io
 import json
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -142,10 +143,12 @@ def test_a_workbook_keeps_text_as_text_and_goes_on_in_another_sheet(tmp_path, mo
 def test_a_data_frames_values_are_taken(model, router):
     said = [{**SAID[0], "id": np.int32(1), "start_ms": np.int64(5)}]
     call = {"id": np.int64(7), "utterances": said, "day": np.datetime64("2024-03-04"), "n": np.nan}
+    call |= {"key": Decimal(10**19 + 1), "fee": Decimal("1.50")}
     record = utterly.Call((utterly.Utterance("agent", "hi", id=np.int8(1)),), np.int64(7))
     results = [*model.analyze([call, record]), *router.route([utterly.Ticket("a", id=np.int64(7))])]
     assert [json.loads(json.dumps(own.to_dict()))["id"] for own in results] == [7, 7, 7]
-    assert results[0].fields == {"day": "2024-03-04T00:00:00", "n": None}
+    own = {"day": "2024-03-04T00:00:00", "n": None, "key": 10**19 + 1, "fee": 1.5}
+    assert results[0].fields == own
 
 
 def test_an_error_names_its_record_by_its_place_in_the_list(model, router):

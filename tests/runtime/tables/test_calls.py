@@ -175,6 +175,21 @@ def test_redaction_masks_the_result_and_changes_no_label(model):
         assert not any(secret in str(stored) for secret in ("111", "dana", "2025550143"))
 
 
+def test_redaction_withholds_a_second_transcript_where_it_repeats_what_is_masked(model):
+    said = {"call_id": [1] * 3, "speaker": ["user"] * 3, "row": ["r1", "r2", "r3"]}
+    said["text"] = ["it's 4012 8888", "oh well", "8888 1881"]
+    said["lexical"] = ["forty twelve double eight double eight", "oh well", "88 88 18 81"]
+    said["then"] = ["oh seven seven double oh 900123", "one", None]
+    table = pa.table(said)
+    masked = model.analyze_table(table, rows="utterances", redact=True)
+    assert masked.select(list(said)).to_pydict() == said | {
+        "text": ["it's [card number]", "oh well", "[card number]"],
+        "lexical": [None, "oh well", None],
+        "then": [None, "one", None],
+    }
+    assert model.analyze_table(table[:0], rows="utterances", redact=True).schema == masked.schema
+
+
 def test_redaction_spares_no_calls_column_for_being_named_as_the_text(model):
     said = {"speaker": "user", "text": "4111 1111 1111 1111"}
     table = pa.table({"text": [said["text"]], "utterances": [[said]]})
@@ -192,6 +207,7 @@ def test_redaction_spares_no_calls_column_for_being_named_as_the_text(model):
         ({"call_id": [[1]]}, {}, "id must be a number or text"),
         ({"turn": ["10"]}, {"order": "turn"}, "'turn' must hold numbers or times"),
         ({"utterances": [["late"]]}, {}, "must hold lists of structs"),
+        ({"utterances": ["[]"]}, {"text": "words"}, "must hold lists of structs, not string"),
     ],
 )
 def test_a_table_that_cannot_be_read_is_refused(model, change, options, message):

@@ -51,6 +51,18 @@ def test_pandas_keeps_uuids_and_bins_and_gets_no_index_of_nulls(model):
     assert list(result.index) == [0, 1]
 
 
+def test_pandas_loses_no_digit_of_an_id_beside_a_null(model):
+    frame = pd.DataFrame({"call_id": [1, 2, 2], "text": "late", "agent": [2**60 + 1, 7, 8]})
+    agents = model.analyze_table(frame, speaker=None, keep=["agent"]).agent
+    assert (agents.dtype, agents.tolist()) == ("Int64", [2**60 + 1, pd.NA])
+
+
+@pytest.mark.parametrize("calls", [0, 2])
+def test_pandas_with_no_utterance_to_tell_their_type(model, calls):
+    frame = pd.DataFrame({"utterances": [[], []]})[:calls]
+    assert list(model.analyze_table(frame).error) == ["the call has no utterances"] * calls
+
+
 @pytest.mark.parametrize("kind", [pa.table, pd.DataFrame, pl.DataFrame])
 def test_analyze_points_a_table_to_its_own_method(model, kind):
     with pytest.raises(InputError, match="give a table to analyze_table"):
@@ -84,12 +96,28 @@ def test_duckdb_on_the_users_own_connection(model, table):
         assert connection.sql("show tables").fetchall() == [("stored",)]
 
 
+def test_duckdb_gives_a_type_back_only_to_the_column_that_had_it(model):
+    with duckdb.connect() as connection:
+        relation = connection.sql(
+            """select uuid() as text, 'a@example.com'::enum('a@example.com') as note,
+            [{speaker: 'user', text: 'late'}] as utterances"""
+        )
+        result = model.analyze_table(relation, rows="utterances", redact=True)
+        types = dict(zip(result.columns, map(str, result.types), strict=True))
+        assert (types["call_text"], types["note"]) == ("UUID", "VARCHAR")
+        assert result.select("text, note").fetchall() == [("late", None)]
+        with pytest.raises(InputError, match="have one name"):
+            model.analyze_table(relation.select("*, note"))
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [
         ([{"text": "secret"}], "a list is no table"),
         (pd.Series(["secret"]), "a Series is no table"),
         (pl.LazyFrame({"text": ["secret"]}), "collect it first"),
+        (pl.DataFrame({"id": pl.Series(["secret"], dtype=pl.Object)}), "Object column 'id'"),
+        (pl.DataFrame({"id": pl.Series([1], dtype=pl.Int128)}), "Int128 column 'id'"),
         (pd.DataFrame([["a", "b"]], columns=["text", "text"]), "have one name"),
         (pa.table([["a"], ["b"]], ["text", "text"]), "have one name"),
         (pd.DataFrame({"text": [4417, "secret"]}), "column text .* give its values one type"),

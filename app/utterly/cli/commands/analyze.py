@@ -5,9 +5,7 @@ import argparse
 import utterly
 from utterly.cli.batch_arguments import add_batch_arguments, exit_status
 from utterly.cli.input_arguments import reading_from
-from utterly.cli.model_arguments import (
-    open_model,
-)
+from utterly.cli.model_arguments import open_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

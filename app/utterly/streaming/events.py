@@ -111,7 +111,7 @@ class _Stream:
                 yield from self._result(call)
 
     def _result(self, call: OpenCall) -> Output:
-        result = replace(call.live.result(), fields=call.reading.fields)
+        result = replace(call.live.result(), fields=call.reading.fields.shared())
         try:
             if whole := call.reading.whole():
                 (result,) = self._model.analyze([whole])

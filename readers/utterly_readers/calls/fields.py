@@ -14,6 +14,7 @@ from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.text.fields import Fields, FieldValue, fields_in
 
 _CALLS_JUDGED, _ROWS_JUDGED = 200, 200
+_MOST_LIVE_FIELDS = 64
 
 
 def own_fields(cells: Mapping[str, Any], chosen: Chosen, said: Utterance) -> dict[str, FieldValue]:
@@ -43,6 +44,31 @@ def shared_fields(rows: Iterable[Fields], left_out: Collection[str]) -> Fields:
         for name, values in _values(rows).items()
         if name not in left_out
     }
+
+
+class LiveFields:
+    """Those that stay the same through a call's events, which are not kept. Empty ones agree."""
+
+    def __init__(self) -> None:
+        self.size = 0  # in characters
+        self._first: dict[str, FieldValue] = {}
+        self._changing: set[str] = set()
+
+    def add(self, fields: Fields) -> None:
+        for name, value in fields.items():
+            if name not in self._first and len(self._first) < _MOST_LIVE_FIELDS:
+                self._first[name] = None
+                self.size += len(name)
+            if value is None or (known := self._first.get(name, value)) == value:
+                continue
+            if known is None:
+                self._first[name] = value
+                self.size += len(str(value))
+            else:
+                self._changing.add(name)
+
+    def shared(self) -> Fields:
+        return {name: own for name, own in self._first.items() if name not in self._changing}
 
 
 def with_start_date(call: Call) -> Call:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from utterly_readers.calls.columns import CALL_IDS, TEXTS, CallColumns, Chosen
-from utterly_readers.calls.fields import own_fields, with_start_date
+from utterly_readers.calls.columns import CALL_IDS, RARER_TEXTS, TEXTS, CallColumns, Chosen
+from utterly_readers.calls.fields import LiveFields, own_fields, with_start_date
 from utterly_readers.calls.mapped import Context, mapped_call
 from utterly_readers.calls.speakers import Speakers
-from utterly_readers.containers.table import named_column, usual_columns, with_paths
+from utterly_readers.containers.table import bare_name, named_column, usual_columns, with_paths
 from utterly_readers.keyed import id_of
 from utterly_readers.mappings.expressions import Object, search
 from utterly_readers.mappings.mapping import Mapping, mapping_of
@@ -19,11 +19,9 @@ from utterly_readers.reader import EmptyRecordError, Notes
 from utterly_runtime.calls.records import Call, Utterance
 from utterly_runtime.errors import InputError
 from utterly_runtime.live import amazon
-from utterly_runtime.text.fields import FieldValue
 
 LARGEST_EVENT = 2 * 2**20  # bytes
 
-_MOST_FIELDS = 64
 _CONTROLS = ("final", "end")
 
 
@@ -75,22 +73,22 @@ class CallReading:
 
     def __init__(self, reader: LiveReader) -> None:
         self.has_ended = False
-        self.held = 0  # bytes of the messages and the fields that it keeps
+        self.fields = LiveFields()
         self._reader = reader
         self._amazon = amazon.Turns()
         self._mapping = reader.mapping
         self._messages: list[bytes] = []
+        self._size = 0  # of those
         self._partial: int | None = None  # the one among them that the next words replace
         self._unfinished: str | int | None = None  # its segment, which a final with no id replaces
-        self._partial_ids: dict[str, int] = {}  # by speaker, of segments that came with no id
+        self._partial_ids: dict[str, str] = {}  # by speaker, of segments that came with no id
         self._count = 0
-        self._fields: dict[str, FieldValue] = {}
-        self._changing: set[str] = set()
         self._last: tuple[Chosen, Utterance] | None = None
 
     @property
-    def fields(self) -> dict[str, FieldValue]:
-        return {name: own for name, own in self._fields.items() if name not in self._changing}
+    def held(self) -> int:
+        """Bytes of the messages and the fields that it keeps."""
+        return self._size + self.fields.size
 
     def feed(self, message: Object) -> list[Segment]:
         self.has_ended |= message.get("end") is True
@@ -99,9 +97,7 @@ class CallReading:
         elif mapping := self._mapping or _stream_mapping(message):
             self._mapping = mapping
             found = self._of_a_vendor(mapping, message)
-        elif self.has_ended and not (
-            self._reader.columns.text in message or usual_columns(TEXTS, message)
-        ):
+        elif self.has_ended and not self._has_text(message):
             found = []
             self._keep_fields(message)  # such as the call's outcome
         else:
@@ -123,12 +119,19 @@ class CallReading:
                 return with_start_date(self._reader.speakers.assign(call))
         return None
 
+    def _has_text(self, message: Object) -> bool:
+        """A producer with one schema for all events leaves the text of the last empty."""
+        text = self._reader.columns.text
+        cells = with_paths(message, [text] if text else [], message)
+        names = usual_columns([bare_name(text)] if text else [*TEXTS, *RARER_TEXTS], cells)
+        return any(cells[name] not in (None, "") for name in names)
+
     def _with_id(self, said: Utterance, final: bool) -> Segment:
-        """One with no id replaces its speaker's partial, or else is new."""
+        """One with no id replaces its speaker's partial, or else is new. No given id is like it."""
         self._count += 1
         if said.id is not None:
             return Segment(said, final)
-        id = self._partial_ids.pop(said.speaker, self._count)
+        id = self._partial_ids.pop(said.speaker, f"#{self._count}")
         if not final:
             self._partial_ids[said.speaker] = id
         return Segment(replace(said, id=id), final)
@@ -149,12 +152,12 @@ class CallReading:
         is_partial = bool(search(mapping.partial, message))
         stored = msgspec.json.encode(message)
         if said and self._partial is not None:
-            self.held -= len(self._messages.pop(self._partial))
+            self._size -= len(self._messages.pop(self._partial))
             self._partial = None
         if said or not is_partial:
             self._partial = len(self._messages) if is_partial else self._partial
             self._messages.append(stored)
-            self.held += len(stored)
+            self._size += len(stored)
         if said and said[0].id is None and self._unfinished is not None:
             said = (replace(said[0], id=self._unfinished), *said[1:])
         if said:
@@ -163,7 +166,7 @@ class CallReading:
 
     def _of_columns(self, message: Object) -> list[Segment]:
         columns = replace(self._reader.columns, ids=(), one_call=True)
-        if not isinstance(final := message.get("final", True), bool):
+        if not isinstance(final := message.get("final"), bool | None):
             raise InputError("`final` must be true or false")
         cells = _without_controls(message)
         cells = with_paths(cells, columns.named, cells)
@@ -171,29 +174,21 @@ class CallReading:
         said = chosen.utterance(cells, in_a_call=True)
         self._last = chosen, said
         self._keep_fields(cells)
-        return [Segment(said, final)]
+        return [Segment(said, final is not False)]
 
     def _keep_fields(self, message: Object) -> None:
-        """An empty value agrees with any. The last utterance tells which keys are no fields."""
+        """The last utterance tells which keys are no fields."""
         if not self._last:
             return
         (chosen, said), cells = self._last, _without_controls(message)
         ids = self._reader.columns.ids or tuple(usual_columns(CALL_IDS, cells))
-        for name, value in own_fields(cells, replace(chosen, call_ids=ids), said).items():
-            if name not in self._fields and len(self._fields) < _MOST_FIELDS:
-                self._fields[name] = None
-                self.held += len(name)
-            if value is None or (known := self._fields.get(name, value)) == value:
-                continue
-            if known is None:
-                self._fields[name] = value
-                self.held += len(str(value))
-            else:
-                self._changing.add(name)
+        self.fields.add(own_fields(cells, replace(chosen, call_ids=ids), said))
 
 
 def _without_controls(message: Object) -> dict[str, Any]:
-    return {k: own for k, own in message.items() if not (k in _CONTROLS and isinstance(own, bool))}
+    """An `end` that is a number is a time."""
+    cells = message.items()
+    return {k: own for k, own in cells if not (k in _CONTROLS and isinstance(own, bool | None))}
 
 
 def _stream_mapping(message: Object) -> Mapping | None:

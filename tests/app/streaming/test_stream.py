@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from queue import Queue
+from threading import Event
 
 import pytest
 
@@ -31,15 +32,22 @@ def texts(result):
 
 
 def test_interleaved_calls_share_batches_and_end_with_the_labels_of_analyze(model, monkeypatch):
-    sizes, advance = [], LiveScorer.advance
+    sizes, advance, have_arrived = [], LiveScorer.advance, Event()
+
+    def source():
+        for number, event in enumerate(interleaved(calls, 20)):
+            if number == 200:
+                have_arrived.set()
+            yield event
 
     def counted(scorer, updates):
+        assert have_arrived.wait(100)
         sizes.append(len(updates := list(updates)))
         return advance(scorer, updates)
 
     monkeypatch.setattr(LiveScorer, "advance", counted)
     calls = random_calls([12] * 40)
-    events = utterly.stream(model, list(interleaved(calls, 20)))
+    events = utterly.stream(model, source())
     assert set(agreement(events, model.analyze(calls)).values()) == {40}
     assert max(sizes) >= 10
 
@@ -52,6 +60,15 @@ def test_a_field_may_be_filled_in_late_or_come_with_the_end(model):
     ]
     (result,) = of_kind("result", utterly.stream(model, events))
     assert result["fields"] == {"queue": "taxi", "outcome": "booked"}
+
+
+def test_events_of_one_schema_may_leave_any_key_null(model):
+    blank = dict.fromkeys(("speaker", "text", "id", "final", "end"))
+    own = [said("a", "one", id=2), said("a", "two"), said("a", "three"), said("a", "four", id=3)]
+    events = [blank | event for event in [*own, {"call_id": "a", "end": True}]]
+    (result,) = of_kind("result", utterly.stream(model, events))
+    assert (texts(result), result["reason"]) == (["one", "two", "three", "four"], "end")
+    assert "fields" not in result
 
 
 def test_a_call_is_answered_and_then_forgotten_while_the_input_is_silent(model):

@@ -4,7 +4,8 @@ python -m perf.spark [--calls 200000]
 
 Both run the starter on the chats of `perf.tables`. A time includes starting the Python processes
 and loading the model in them, but not starting Spark's JVMs, which is given beside it. Spark also
-runs on a tenth of the calls, in a session of its own, to show its memory. It needs Linux and Java.
+runs on a tenth of the calls, in a session of its own, to show its memory. A JVM's size follows its
+collector's choices, so its log also gives the heap that is in use. It needs Linux and Java.
 """
 
 import argparse
@@ -66,11 +67,27 @@ def on_spark(source: Path, output: Path) -> dict[str, float]:
     # So that the session has started only once all of its executors have.
     builder = builder.config("spark.cores.max", _PROCESSES)
     builder = builder.config("spark.scheduler.minRegisteredResourcesRatio", 1)
+    (logs := output.with_suffix(".gc")).mkdir()
+    builder = builder.config("spark.executor.extraJavaOptions", f"-Xlog:gc:file={logs}/%p")
     with builder.getOrCreate() as session:
         start = time.perf_counter()
         spark.analyze(model, session.read.parquet(str(source))).write.parquet(str(output))
         elapsed = time.perf_counter() - start
-        return {"time_ms": 1e3 * elapsed, "start_ms": 1e3 * (start - launched), **_peaks()}
+        figures = {"time_ms": 1e3 * elapsed, "start_ms": 1e3 * (start - launched), **_peaks()}
+        tasks = session.range(_PROCESSES, numPartitions=_PROCESSES)
+        tasks.selectExpr("java_method('java.lang.System', 'gc')").collect()
+        return figures | _heaps(logs)
+
+
+def _heaps(logs: Path) -> dict[str, float]:
+    """The largest heap, the most in it after any collection, and after a full one at the end."""
+    log = "".join(file.read_text() for file in logs.iterdir())
+    patterns = {
+        "heap_size_mb": r"\((\d+)M\)",
+        "heap_in_use_mb": r"Pause (?:Young|Full).*->(\d+)M",
+        "heap_left_mb": r"System\.gc.*->(\d+)M",
+    }
+    return {name: max(map(int, re.findall(own, log))) for name, own in patterns.items()}
 
 
 def _peaks() -> dict[str, float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
-from utterly_models.training.privacy import FEWEST_RECORDS, shared_by_records
+from utterly_models.training.privacy import FEWEST_RECORDS, is_private, shared_by_records
 from utterly_runtime.calls.records import Call
 from utterly_runtime.calls.settings import Roles
 from utterly_runtime.calls.tokenizer import CallTokenizer, normalize
@@ -112,6 +112,7 @@ def with_roles(bpe: Tokenizer, spare_tokens: Sequence[str], calls: Sequence[Call
         for name, count in counts.items()
         if count >= _LEAST_SHARE_OF_CALLS * len(distinct)
         and (count >= FEWEST_RECORDS or known_role(name) or name == UNKNOWN)
+        and not is_private(name)
     ]
     names.sort(key=lambda name: (-counts[name], name))
     roles = Roles(dict(zip(names, ids, strict=False)), unknown)

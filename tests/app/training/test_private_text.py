@@ -20,7 +20,7 @@ def content(model):
 
 def test_a_call_bundle_has_no_token_that_few_calls_have(tmp_path):
     calls = [
-        replace(call, utterances=(*call.utterances, Utterance("agent", SHARED_NUMBER, ())))
+        replace(call, utterances=(*call.utterances, Utterance(SHARED_NUMBER, SHARED_NUMBER, ())))
         for call in labelled_calls(12)
     ]
     for index in (0, 1):

@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -36,11 +37,20 @@ def words_in(texts: Sequence[str], tokenizer: CallTokenizer) -> Words:
     for utterance, text in enumerate(texts):
         before += 1  # the speaker's token
         for run in _RUN.finditer(text):
-            ends, at = tokenizer.token_ends(run[0]), run.start()
+            ends, at = _token_ends(run[0], tokenizer), run.start()
             for start, end, first, after in _words_of(run[0], ends):
                 rows.append((utterance, at + start, at + end, before + first, before + after))
             before += len(ends)
     return Words(*np.array(rows, np.int32).reshape(-1, len(Words._fields)).T)
+
+
+def _token_ends(run: str, tokenizer: CallTokenizer) -> list[int]:
+    """An accent that is composed with its letter lies in no token, so it goes with the letter's."""
+    ends = tokenizer.token_ends(run)
+    if run.isascii():
+        return ends
+    letters = [*(at for at, own in enumerate(run) if not unicodedata.combining(own)), len(run)]
+    return [letters[bisect_left(letters, end)] if end < ends[-1] else len(run) for end in ends]
 
 
 def _words_of(run: str, ends: Sequence[int]) -> Iterator[tuple[int, int, int, int]]:

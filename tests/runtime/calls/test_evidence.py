@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -77,6 +78,11 @@ def test_the_work_is_linear_in_a_call(model):
         ('  "café"\tisn\'t…\n— $4.50, 😡 ok?!', ["café", "isn't", "4.50", "😡", "ok"]),
         ("我要wifi。 <speaker1>", ["我", "要", "wifi", "speaker1"]),
         ("?! ...", []),
+        (
+            "cafe\u0301 the\u0301. \u1112\u1161\u11ab",
+            ["cafe\u0301", "the\u0301", "\u1112\u1161\u11ab"],
+        ),
+        ("\u304b\u3099\u304d", ["\u304b\u3099", "\u304d"]),
     ],
 )
 def test_words_are_spans_of_the_text_and_of_its_tokens(starter, text, expected):
@@ -85,7 +91,8 @@ def test_words_are_spans_of_the_text_and_of_its_tokens(starter, text, expected):
     _, *rows = zip(*words, strict=True)
     assert [text[start:end] for _, start, end, _, _ in rows] == expected
     decode = starter.tokenizer._bpe.decode
-    assert [decode(tokens.tokens[a:b].tolist()).strip() for *_, a, b in rows] == expected
+    read = [decode(tokens.tokens[a:b].tolist()).strip() for *_, a, b in rows]
+    assert read == [unicodedata.normalize("NFC", word) for word in expected]
 
 
 def test_the_weather_rests_on_words_about_the_weather(starter):

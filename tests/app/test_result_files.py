@@ -8,13 +8,15 @@ import utterly
 from tests.bundles import random_call_bundle, random_calls
 from tests.ticket_bundles import random_ticket_bundle, random_tickets
 from utterly.result_files.reading import read_results
+from utterly.result_files.records import Wanted
 
 LABELS = ("billing; late", "-delivery", "Café")
 FORMS = ("out.jsonl", "out.jsonl.gz", "out.csv", "out.csv.gz", "out.parquet", "out.xlsx")
 
 
 def read(path, **options):
-    return [result for batch in read_results([path], **options) for result in batch.results]
+    batches = read_results([path], Wanted(True, True, True), **options)
+    return [result for batch in batches for result in batch.results]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,7 @@ def test_every_form_gives_back_the_results_of_calls(calls, tmp_path, name, rows)
     model, file, expected = calls
     utterly.analyze_files(model, file, tmp_path / name, rows=rows)
 
-    found = read(tmp_path / name, transcripts=True, labels=LABELS)
+    found = read(tmp_path / name, labels=LABELS)
 
     assert len({result.labels for result in expected}) > 2
     for own, result in zip(found, expected, strict=True):
@@ -73,6 +75,33 @@ def test_every_form_gives_back_the_results_of_tickets(tmp_path):
             assert (own.kind, own.id, own.text) == ("tickets", result.id, result.text)
             assert own.labels == (result.topics[0].label,)
             assert own.score == pytest.approx(result.topics[0].score, abs=1e-6)
+
+
+@pytest.mark.parametrize("label", ["plain", "a}b", "{", "},", '"scores":{'])
+@pytest.mark.parametrize("order", [list, sorted, reversed])
+def test_cutting_the_scores_out_of_json_changes_nothing(tmp_path, label, order):
+    text = 'I saw "utterances":[ and ,"scores":{ but no }'
+    said = {"speaker": "a", "text": text, "labels": [label], "scores": {label: 0.9}, "end_ms": 5}
+    result = {"id": 1, "scores": {label: 0.7}, "fields": {"scores": "high"}}
+    result |= {"utterances": [said, said], "model": "m", "labels": [label]}
+    line = {key: result[key] for key in order(result)}
+    (tmp_path / "out.jsonl").write_text(json.dumps(line, separators=(",", ":")))
+
+    (found,) = read(tmp_path / "out.jsonl")
+
+    assert (found.labels, found.score, found.model) == ((label,), 0.7, "m")
+    assert found.fields == result["fields"]
+    assert [(own.text, own.labels) for own in found.utterances] == [(text, (label,))] * 2
+
+
+def test_a_line_that_is_cut_anywhere_is_refused_even_if_another_follows_at_once(tmp_path):
+    said = {"speaker": "a", "text": "b", "labels": [], "scores": {"c": 0.5}}
+    result = {"id": 1, "scores": {"d": 0.5}, "utterances": [said, said]}
+    line = json.dumps(result, separators=(",", ":"))
+    for end in range(1, len(line) + 1):
+        (tmp_path / "out.jsonl").write_text(f"{line}\n{line[:end]}{line}\n")
+        with pytest.raises(utterly.InputError, match="line 2: not"):
+            read(tmp_path / "out.jsonl")
 
 
 def test_parquet_gives_back_dates_and_times(calls, tmp_path):

@@ -39,12 +39,12 @@ def compare_models(
     gate, sides = Gate(max_loss, min_agreement), sides_of(old, new)
     kind, local = sides[0].kind, [side.local for side in sides if side.local]
     inputs = Inputs.of(kind, [own.bundle for own in local], data, None, None, reading, report)
-    run = Run(sides[0], sides[1], keeps_changed=bool(inputs.report))
+    run = Run(sides[0], sides[1], keeps_quotes=bool(inputs.report))
     levels = _calls(run, local, inputs) if kind == "calls" else _tickets(run, local, inputs)
     comparison = Comparison(*run.models, levels, list(gate.failures(levels)))
     if inputs.report:
         with open_output(inputs.report, [*inputs.paths, *inputs.reading.tables]) as output:
-            output.write(comparison_page(comparison, run.changed))
+            output.write(comparison_page(comparison, run.quotes))
     return comparison
 
 

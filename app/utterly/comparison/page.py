@@ -2,21 +2,19 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from utterly.comparison.quotes import Quote, Quotes
 from utterly.comparison.results import Change, Comparison, Labels, Level, LevelComparison, Verdict
 from utterly.comparison.wording import interval, label_cells, label_headers, verdicts
 from utterly.reports.markup import Content, Html, own_text, page, table, tag
-from utterly_runtime.redaction.results import without_cards
 
 _MOST_QUOTED = 50  # of each verdict
-_LONGEST_EXCERPT = 400
 _TITLES: dict[Verdict, str] = {"worse": "Made worse", "better": "Made better", "changed": "Changed"}
 
-_Results = Mapping[int, tuple[Any, Any]]  # the old model's and the new one's, by record
+_Quotes = Mapping[int, Quotes]  # by a record's number
 
 
-def comparison_page(comparison: Comparison, results: _Results) -> str:
+def comparison_page(comparison: Comparison, quotes: _Quotes) -> str:
     summary = f"The old model is {comparison.old}, and the new one is {comparison.new}."
     gate = tag(
         "section",
@@ -24,11 +22,11 @@ def comparison_page(comparison: Comparison, results: _Results) -> str:
         or tag("span.chip.right", "passes"),
         None if comparison.failures else verdicts(comparison),
     )
-    sections = (_section(level, own, results) for level, own in comparison.levels.items())
+    sections = (_section(level, own, quotes) for level, own in comparison.levels.items())
     return page("Model comparison", summary, gate, sections)
 
 
-def _section(level: Level, found: LevelComparison, results: _Results) -> Html:
+def _section(level: Level, found: LevelComparison, quotes: _Quotes) -> Html:
     figures = [
         tag("div", tag("b", f"{found.count:,}"), level),
         tag("div", tag("b", f"{found.agreement:.1f}%"), "have the same labels"),
@@ -43,7 +41,7 @@ def _section(level: Level, found: LevelComparison, results: _Results) -> Html:
         tag("div.figures", figures),
         _labels(found) if found.changes else None,
         (
-            _changes(title, [own for own in found.changes if own.verdict == verdict], results)
+            _changes(title, [own for own in found.changes if own.verdict == verdict], quotes)
             for verdict, title in _TITLES.items()
         ),
     )
@@ -64,58 +62,37 @@ def _labels(found: LevelComparison) -> Content:
     return tag("h3", "Labels that changed ", counted), table(("Label", *headers), rows)
 
 
-def _changes(title: str, changes: Sequence[Change], results: _Results) -> Content:
+def _changes(title: str, changes: Sequence[Change], quotes: _Quotes) -> Content:
     if not changes:
         return None
-
-    def swing(change: Change) -> float:
-        old, new = (_scores(own, change) for own in results[change.number])
-        labels = {*change.old} ^ {*change.new}
-        return max(abs(old.get(label, 0.0) - new.get(label, 0.0)) for label in labels)
-
     has_truth = any(own.true is not None for own in changes)
-    rows = []
-    for change in heapq.nlargest(_MOST_QUOTED, changes, key=swing):
-        old, new = results[change.number]
-        cells = [_chips(change.old, change, _scores(old, change))]
-        cells.append(_chips(change.new, change, _scores(new, change)))
-        if has_truth:
-            cells.append(None if change.true is None else _chips(change.true, change, {}))
-        text = tag("td.said", _quoted(new, change.turn), style="width:34%")
-        chips = (tag("td.name", own, style="width:18%") for own in cells)
-        rows.append(tag("tr", tag("td.who", own_text(change.name)), text, chips))
-    cut = f", of which these {_MOST_QUOTED} moved most" * (len(changes) > _MOST_QUOTED)
+    headers = ("Old", "New", "True") if has_truth else ("Old", "New")
+    quoted = ((own, quotes[own.number][own.turn]) for own in changes)
+    most_moved = heapq.nlargest(_MOST_QUOTED, quoted, key=lambda pair: pair[1].swing)
+    cut = f", of which these {_MOST_QUOTED} moved most" if len(changes) > _MOST_QUOTED else ""
     return (
         tag("h3", title, " ", tag("small", f"{len(changes):,}{cut}")),
-        table(("Where", "Text", "Old", "New", *["True"] * has_truth), rows),
+        table(("Where", "Text", *headers), (_row(*own, headers) for own in most_moved)),
     )
 
 
-def _scores(result: Any, change: Change) -> Mapping[str, float]:
-    if hasattr(result, "topics"):
-        return {topic.label: topic.score for topic in result.topics}
-    scores: Mapping[str, float] = (
-        result.utterances[change.turn - 1] if change.turn else result
-    ).scores
-    return scores
-
-
-def _quoted(result: Any, turn: int | None) -> Content:
-    (masked,) = without_cards([result])  # the whole call, as a number may span utterances
-    if hasattr(masked, "topics"):
-        return _excerpt(masked.text)
-    if turn is None:
-        return _excerpt(" / ".join(said.text for said in masked.utterances))
-    *before, said = (f"{own.speaker}: {own.text}" for own in masked.utterances[:turn][-2:])
-    return [tag("div.faint", _excerpt(own)) for own in before], _excerpt(said)
-
-
-def _excerpt(text: str) -> Html:
-    return own_text(text[:_LONGEST_EXCERPT], "\u2026" * (len(text) > _LONGEST_EXCERPT))
+def _row(change: Change, quote: Quote, headers: Sequence[str]) -> Html:
+    chips = {
+        "Old": _chips(change.old, change, quote.old),
+        "New": _chips(change.new, change, quote.new),
+        "True": None if change.true is None else _chips(change.true, change, {}),
+    }
+    text = quote.before and tag("div.faint", own_text(quote.before)), own_text(quote.text)
+    return tag(
+        "tr",
+        tag("td.who", own_text(change.name)),
+        tag("td.said", text, style="width:34%"),
+        (tag("td.name", chips[own], style="width:18%", data_header=own) for own in headers),
+    )
 
 
 def _chips(labels: Labels, change: Change, scores: Mapping[str, float]) -> Content:
-    """Green or red by the true labels. With none, what only one model gives is orange."""
+    """Right or wrong by the true labels. With none, what only one model gives is orange."""
 
     def colour(label: str) -> str:
         if change.true is None:

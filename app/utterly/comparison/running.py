@@ -7,6 +7,7 @@ from typing import Any
 
 from utterly.batch.chunks import chunks
 from utterly.comparison.levels import Answers, compare_level
+from utterly.comparison.quotes import Quotes, call_quotes, ticket_quotes
 from utterly.comparison.results import Labels, Level, LevelComparison
 from utterly.comparison.sides import Side
 from utterly.terminal import note
@@ -23,24 +24,27 @@ Levels = dict[Level, LevelComparison]
 class Run:
     old: Side
     new: Side
-    keeps_changed: bool
+    keeps_quotes: bool
     models: tuple[str | None, str | None] = (None, None)  # as their results name them
     ids: list[str | int | None] = field(default_factory=list)
-    changed: dict[int, tuple[Any, Any]] = field(default_factory=dict)  # both results, by number
+    quotes: dict[int, Quotes] = field(default_factory=dict)  # by a changed record's number
 
     def calls(self, calls: Iterable[Call]) -> Levels:
         """A level that only one of the models has counts as no labels from the other."""
         answers = {level: Answers() for level in LEVELS}
         scored: set[Level] = set()
-        bare: list[Call] = []
+        bare: list[Call] = []  # the true labels, with no text
         blank = cache(lambda labels: Utterance("", "", labels))
-        for call, pair in self._results(calls):
-            said = ([own.labels for own in result.utterances] for result in pair)
-            whole = answers["calls"].add(*([result.labels] for result in pair))
-            self._keep(pair, is_changed=answers["utterances"].add(*said) or whole)
-            if not bare:
-                scored.update(["calls"] * any(own.scores for own in pair))
-                scored.update(["utterances"] * any(own.utterances[0].scores for own in pair))
+        for call, old, new in self._results(calls):
+            said = ([own.labels for own in result.utterances] for result in (old, new))
+            changed = answers["calls"].add([old.labels], [new.labels])
+            changed |= answers["utterances"].add(*said)
+            if changed and self.keeps_quotes:
+                self.quotes[len(self.ids)] = call_quotes(old, new)
+            if old.scores or new.scores:
+                scored.add("calls")
+            if old.utterances[0].scores or new.utterances[0].scores:
+                scored.add("utterances")
             blanks = (blank(_as_tuple(own.labels)) for own in call.utterances)
             bare.append(Call(tuple(blanks), labels=_as_tuple(call.labels)))
         return {
@@ -52,12 +56,13 @@ class Run:
     def tickets(self, tickets: Iterable[Ticket]) -> Levels:
         """A true label is folded into "other" only where it is a topic of neither model."""
         answers, labels = Answers(), list[object]()
-        for ticket, pair in self._results(tickets):
+        for ticket, old, new in self._results(tickets):
             if not labels:
-                known = self.old.topics[pair[0].model], self.new.topics[pair[1].model]
+                known = self.old.topics[old.model], self.new.topics[new.model]
                 spellings = {topic.casefold(): topic for own in known for topic in own.names}
-            named = ([(spellings[result.topics[0].label.casefold()],)] for result in pair)
-            self._keep(pair, is_changed=answers.add(*named))
+            named = ([(spellings[result.topics[0].label.casefold()],)] for result in (old, new))
+            if answers.add(*named) and self.keeps_quotes:
+                self.quotes[len(self.ids)] = ticket_quotes(old, new)
             labels.append(ticket.label)
         other = spellings[OTHER] if any(own.folds for own in known) else None
 
@@ -68,7 +73,8 @@ class Run:
         truth = [None if label in (None, "") else topic(str(label)) for label in labels]
         return {"tickets": compare_level("tickets", answers, truth, self.ids)}
 
-    def _results(self, records: Iterable[Any]) -> Iterator[tuple[Any, tuple[Any, Any]]]:
+    def _results(self, records: Iterable[Any]) -> Iterator[tuple[Any, Any, Any]]:
+        """Each record, with the old model's result and the new one's."""
         left_out = 0
         for chunk in chunks(records):
             results = self.old.label(chunk), self.new.label(chunk)
@@ -80,17 +86,13 @@ class Run:
                     continue
                 self.models = old.model, new.model
                 self.ids.append(record.id)
-                yield record, (old, new)
+                yield record, old, new
         if not self.ids:
             raise InputError("there are no records that both models can read")
         if left_out:
             note(f"Tickets with nothing that one of the models reads, left out: {left_out:,}")
         if self.models[0] and self.models[0] == self.models[1]:
             note(f"Both are the same bundle, {self.models[0]}.")
-
-    def _keep(self, pair: tuple[Any, Any], *, is_changed: bool) -> None:
-        if is_changed and self.keeps_changed:
-            self.changed[len(self.ids)] = pair
 
 
 def _as_tuple(labels: Iterable[str] | None) -> Labels | None:

@@ -11,7 +11,7 @@ from utterly.fetching import AnyPath, open_bundle
 from utterly.monitoring.shifts import TOLERANCE, Drift, Shift
 from utterly.reading import Files, paths_in
 from utterly.result_files.reading import ResultBatch, read_results
-from utterly.result_files.records import StoredResult
+from utterly.result_files.records import StoredResult, Wanted
 from utterly.starters import starter
 from utterly_runtime.arrays import Bool
 from utterly_runtime.bundle import Bundle, Kind
@@ -42,7 +42,8 @@ def drift(
         for own in (map(starter, get_args(Kind)) if model is None else [model])
     ]
     names = {name for own in bundles for level in labels_of(own).values() for name in level.names}
-    batches = read_results(paths_in(results), labels=names, encoding=encoding)
+    wanted = Wanted(score=True, utterance_labels=True, utterances=False)
+    batches = read_results(paths_in(results), wanted, labels=names, encoding=encoding)
     first = next(batches)
     bundle = next((own for own in bundles if own.kind == first.results[0].kind), bundles[0])
     if (profile := Profile.from_bundle(bundle)) is None:

@@ -1,19 +1,20 @@
 """Counts results by day and by each split, in one pass. Memory grows only with the groups."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import tzinfo
 from itertools import chain
 from sys import intern
 
 from utterly.overviews.columns import column_named, date_column, no_such_column, split_value
 from utterly.overviews.counts import MOST_EXAMPLES, NO_LABEL, UNFAMILIAR, Counts, Subject
-from utterly.overviews.dates import Day, day_of
+from utterly.overviews.dates import Day, day_of, has_a_zone
 from utterly.overviews.examples import Examples
 from utterly.result_files.reading import ResultBatch
 from utterly.result_files.records import StoredResult
 from utterly_runtime.bundle import Kind
 from utterly_runtime.errors import InputError
+from utterly_runtime.text.fields import Fields
 
 MOST_VALUES = 20_000  # of one split
 
@@ -26,7 +27,7 @@ class Counting:
         date: str | None,
         zone: tzinfo | None,
         by: Sequence[str],
-        examples: Examples,
+        examples: Examples | None,
         *,
         of_utterances: bool,
     ) -> None:
@@ -36,6 +37,7 @@ class Counting:
         self.models: dict[str | None, None] = {}
         self.columns: dict[str, None] = {}
         self.date_columns: dict[str, str] = {}  # by file
+        self.lacks_zones = False  # a zone was given, and a file's dates cannot be moved to it
         self._date, self._zone, self._examples = date, zone, examples
         self.of_utterances = of_utterances
         self._number = 0
@@ -63,12 +65,10 @@ class Counting:
         columns = dict.fromkeys(chain.from_iterable(rows))
         self.columns |= columns
         self.models |= dict.fromkeys(result.model for result in batch.results)
-        dated = self.date_columns.get(batch.place) or (
-            date_column(rows, columns) if self._date is None else column_named(self._date, columns)
-        )
-        if dated:
-            self.date_columns[batch.place] = dated
-        groups = [[self.days[day_of(row.get(dated or ""), self._zone)] for row in rows]]
+        if batch.place not in self.date_columns:
+            self._find_dates(batch.place, rows, columns)
+        dated = self.date_columns.get(batch.place, "")
+        groups = [[self.days[day_of(row.get(dated), self._zone)] for row in rows]]
         for name, values in self.splits.items():
             column = column_named(name, columns) or ""
             groups.append([values[split_value(row.get(column))] for row in rows])
@@ -79,6 +79,13 @@ class Counting:
                 )
         for result, own in zip(batch.results, zip(*groups, strict=True), strict=True):
             self._count(result, own)
+
+    def _find_dates(self, place: str, rows: Sequence[Fields], columns: Collection[str]) -> None:
+        named = self._date
+        column = date_column(rows, columns) if named is None else column_named(named, columns)
+        if column and (dates := [row[column] for row in rows if day_of(row.get(column))]):
+            self.date_columns[place] = column
+            self.lacks_zones |= bool(self._zone) and not any(map(has_a_zone, dates))
 
     def _count(self, result: StoredResult, groups: Sequence[Counts]) -> None:
         self._number += 1
@@ -94,7 +101,7 @@ class Counting:
             given = counts.subjects
             for subject in subjects:
                 _set(given, subject, number := given.get(subject, 0) + 1)
-                if number <= MOST_EXAMPLES:
+                if number <= MOST_EXAMPLES and self._examples:
                     if place is None:
                         place = self._examples.keep(result, self._number)
                     counts.examples[subject] = (*counts.examples.get(subject, ()), place)

@@ -59,6 +59,12 @@ def day_of(value: FieldValue, zone: tzinfo | None = None) -> Day | None:
         return None
 
 
+def has_a_zone(value: FieldValue) -> bool:
+    """These two zones are never on the same day."""
+    east, west = (timezone(timedelta(hours=hours)) for hours in (12, -12))
+    return day_of(value, east) != day_of(value, west)
+
+
 def order_of(days: Collection[Day | None]) -> Order:
     doubtful = [day for day in days if isinstance(day, EitherWay)]
     day_first = all(own.day_first for own in doubtful)

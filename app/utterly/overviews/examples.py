@@ -1,18 +1,18 @@
 """The records that a page may quote. They wait on disk, as few of them will be."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import IO, NamedTuple
 
 import msgspec
 
 from utterly.overviews.counts import Subject
 from utterly.result_files.records import StoredResult, StoredUtterance
-from utterly_runtime.redaction.texts import CARDS, redact_texts
+from utterly_runtime.redaction.texts import redact_texts
 from utterly_runtime.text.roles import UNKNOWN, known_role
 
 _LONGEST = 200  # characters
-_ENOUGH = 40
+_ENOUGH = 40  # characters, after which no further utterance is added
 _CONTEXT = 40  # utterances that are masked with a quoted one, as a number may be spread over them
 _FEWEST_TELLING = 24  # characters; a shorter utterance is a greeting or an answer
 _SIZE_BYTES = 4
@@ -30,8 +30,9 @@ class _Kept(msgspec.Struct, array_like=True, gc=False):
 
 
 class Examples:
-    def __init__(self, file: IO[bytes], *, redact: bool) -> None:
-        self._file, self._redact, self._size = file, redact, 0
+    def __init__(self, file: IO[bytes], masked: Collection[str]) -> None:
+        """`masked` are the kinds of personal detail that no quotation shows."""
+        self._file, self._masked, self._size = file, masked, 0
 
     def keep(self, result: StoredResult, number: int) -> int:
         """Gives its place. All are kept before any is quoted."""
@@ -45,24 +46,21 @@ class Examples:
         self._file.seek(place)
         content = self._file.read(int.from_bytes(self._file.read(_SIZE_BYTES)))
         kept = msgspec.msgpack.decode(content, type=_Kept)
-        first, *later = _telling(kept.said, subject) or [0]
+        if not kept.said:
+            return Example(kept.name, "")
+        first, *later = _telling(kept.said, subject)
         quoted = [first, *(index for index in later if index <= first + _CONTEXT)]
         start = max(first - _CONTEXT, 0)
         said = kept.said[start : quoted[-1] + _CONTEXT + 1]
-        texts = self._masked([own.speaker for own in said], [own.text for own in said])
-        text = ""
-        for index in quoted if said else ():
-            if len(text) < _ENOUGH:
-                text += f"{' … ' * bool(text)}{' '.join(texts[index - start].split())}"
-        return Example(kept.name, text if len(text) <= _LONGEST else f"{_cut(text)}…")
-
-    def masked(self, value: str) -> str:
-        return self._masked([UNKNOWN], [value])[0]
-
-    def _masked(self, speakers: list[str], texts: list[str]) -> list[str]:
-        return (
-            redact_texts(speakers, texts) if self._redact else redact_texts(speakers, texts, CARDS)
+        texts = redact_texts(
+            [own.speaker for own in said], [own.text for own in said], self._masked
         )
+        parts: list[str] = []
+        for index in quoted:
+            if sum(map(len, parts)) < _ENOUGH:
+                parts.append(" ".join(texts[index - start].split()))
+        text = " … ".join(parts)
+        return Example(kept.name, text if len(text) <= _LONGEST else f"{_cut(text)}…")
 
 
 def _telling(said: Sequence[StoredUtterance], subject: Subject) -> list[int]:

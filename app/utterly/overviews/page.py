@@ -8,7 +8,7 @@ from utterly.overviews.examples import Examples
 from utterly.overviews.panels import Panels
 from utterly.overviews.summary import Overview
 from utterly.overviews.trends import changes_section, labels_over_time, volume_plot
-from utterly.overviews.wording import days_name, label_name, only_in_the_counts, percent
+from utterly.overviews.wording import days_name, label_name, only_in_the_counts, percent, span_name
 from utterly.reports.markup import Content, Html, bar, count, own_text, page, table, tag
 
 _UNFOLDED, _MOST_LABELS = 20, 500
@@ -50,9 +50,14 @@ def _figures(overview: Overview, panels: Panels) -> Iterator[Html]:
     yield tag("div", tag("b", f"{whole.total:,}"), f"{noun}s" if whole.total != 1 else noun)
     if overview.comparisons and unit != "day":  # an export seldom ends at midnight
         latest = overview.comparisons[0]
-        now, before = latest.after[-1].counts.total, latest.before[-1].counts.total
-        growth = f"{now / before - 1:+.0%} on the one before".replace("-", "\u2212")
-        yield tag("div", tag("b", f"{now:,}"), f"in the last whole {unit}, {growth}")
+        now, before = latest.after[-1], latest.before[-1]
+        growth = f"{now.counts.total / before.counts.total - 1:+z.0%}".replace("-", "\u2212")
+        against = "the one before" if (now.first - before.last).days == 1 else span_name([before])
+        yield tag(
+            "div",
+            tag("b", f"{now.counts.total:,}"),
+            f"in the last whole {unit}, {growth} on {against}",
+        )
     labels = len(whole.subjects.keys() - {NO_LABEL, UNFAMILIAR})
     yield tag("div", tag("b", f"{labels:,}"), "labels" if labels != 1 else "label")
     if whole.judged:

@@ -1,7 +1,7 @@
 """All that an overview says, whether as a page or as rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -12,6 +12,8 @@ from utterly.overviews.counts import NO_LABEL, UNFAMILIAR, Counts
 from utterly.overviews.dates import Order, order_of, settled
 from utterly.overviews.periods import Period, Unit, periods_of, unit_for, usual_days
 from utterly.reports.markup import count
+from utterly_runtime.redaction.texts import redact_texts
+from utterly_runtime.text.roles import UNKNOWN
 
 MOST_PERIODS = 54  # that are plotted and compared
 
@@ -50,7 +52,7 @@ class Overview:
 
 
 def summarise(
-    counted: Counting, order: Order | None, unit: Unit | None, masked: Callable[[str], str]
+    counted: Counting, order: Order | None, unit: Unit | None, masked: Collection[str]
 ) -> Overview:
     order = order or order_of(counted.days)
     parts = defaultdict(list)
@@ -69,6 +71,8 @@ def summarise(
         notes.append(f"With no readable date, and so in no {unit}: {count(undated, noun)}.")
     if strays := sum(own.total for day, own in dated.items() if day not in days):
         notes.append(f"Dated far from all the rest, and so in no {unit}: {count(strays, noun)}.")
+    if counted.lacks_zones:
+        notes.append("Times with no zone, such as a workbook's, were not moved by --timezone.")
     if len(models := [own for own in counted.models if own]) > 1:
         notes.append(f"{len(models)} models made these results, which may itself cause a change.")
     whole = Counts.merged(counted.days.values())
@@ -76,13 +80,6 @@ def summarise(
         notes.append("A call counts under each label that any of its utterances has.")
     elif whole.labels() == [NO_LABEL]:
         notes.append("No call has a label of its own. --level utterances counts its utterances'.")
-    splits = {
-        name: [
-            (value and masked(value), own)
-            for value, own in sorted(values.items(), key=lambda one: (-one[1].total, one[0] or ""))
-        ]
-        for name, values in counted.splits.items()
-    }
     return Overview(
         noun,
         whole,
@@ -91,8 +88,19 @@ def summarise(
         periods,
         comparisons,
         changes_in(comparisons),
-        splits,
+        {name: _shown_values(values, masked) for name, values in counted.splits.items()},
         list(dict.fromkeys(counted.date_columns.values())),
         models,
         notes,
     )
+
+
+def _shown_values(
+    values: Mapping[str | None, Counts], masked: Collection[str]
+) -> list[tuple[str | None, Counts]]:
+    """The largest first. Those that look the same once they are masked count as one."""
+    alike = defaultdict(list)
+    for value, counts in values.items():
+        alike[value and redact_texts([UNKNOWN], [value], masked)[0]].append(counts)
+    shown = ((value, Counts.merged(own) if own[1:] else own[0]) for value, own in alike.items())
+    return sorted(shown, key=lambda one: (-one[1].total, one[0] or ""))

@@ -17,7 +17,9 @@ from utterly.overviews.periods import Unit
 from utterly.overviews.summary import HEADER, Overview, summarise
 from utterly.reading import Files, paths_in
 from utterly.result_files.reading import read_results
+from utterly.result_files.records import Wanted
 from utterly_runtime.errors import InputError
+from utterly_runtime.redaction.texts import CARDS, EVERY_KIND
 
 Level = Literal["calls", "utterances"]
 
@@ -49,14 +51,17 @@ def overview(
             raise InputError(f"cannot write {path}: end it in .html, .csv or .xlsx")
         check_output(path, paths)
     zone, quotes = _zone(timezone), any(map(is_a_report, outputs))
+    masked, of_utterances = EVERY_KIND if redact else CARDS, level == "utterances"
 
     with TemporaryFile(buffering=2**16) as spool:
-        examples = Examples(spool, redact=redact)
-        counting = Counting(date, zone, names_in(by), examples, of_utterances=level == "utterances")
-        for batch in read_results(paths, transcripts=quotes, encoding=encoding):
+        examples = Examples(spool, masked)
+        kept = examples if quotes else None
+        counting = Counting(date, zone, names_in(by), kept, of_utterances=of_utterances)
+        wanted = Wanted(score=False, utterance_labels=of_utterances, utterances=quotes)
+        for batch in read_results(paths, wanted, encoding=encoding):
             counting.add(batch)
         counting.finish()
-        summary = summarise(counting, date_order, period, examples.masked)
+        summary = summarise(counting, date_order, period, masked)
         if not summary.periods:
             reason = "needs dates, and none were found: name their column with --date"
             refuse(reason, period=period, timezone=timezone, date_order=date_order)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from utterly.terminal import visible
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_LONGEST_EXCERPT = 400
 
 
 class Html(str):
@@ -30,6 +31,10 @@ def tag(name: str, *content: Content, **attributes: str | None) -> Html:
 def own_text(*content: Content) -> Html:
     """A user's text, whose direction must not spill into what is around it."""
     return tag("bdi", content)
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}\u2026"
 
 
 def table(headers: Iterable[Content], rows: Iterable[Content]) -> Html:

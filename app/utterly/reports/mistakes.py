@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from utterly.reports.markup import Content, Html, own_text, table, tag
+from utterly.reports.markup import Content, Html, excerpt, own_text, table, tag
 
 _MOST_IN_THE_MATRIX = 32
 _WORST = 20
-_LONGEST_EXCERPT = 400
 
 _Pair = tuple[str | None, str | None]  # the true label and the one given; None is no label
 
@@ -105,11 +104,11 @@ def worst_mistakes(cases: Sequence[Case]) -> Content:
             tag("td.who", own_text(case.name)),
             tag(
                 "td.said",
-                case.before and tag("div.faint", _excerpt(case.before)),
-                _excerpt(case.text),
+                case.before and tag("div.faint", own_text(excerpt(case.before))),
+                own_text(excerpt(case.text)),
             ),
-            tag("td.name", _chips(case.truth, case.given, case.scores)),
-            tag("td.name", _chips(case.given, case.truth, case.scores)),
+            tag("td.name", _chips(case.truth, case.given, case.scores), data_header="True"),
+            tag("td.name", _chips(case.given, case.truth, case.scores), data_header="Given"),
         )
         for case in worst
     )
@@ -121,10 +120,6 @@ def worst_mistakes(cases: Sequence[Case]) -> Content:
         tag("p.faint", f"{summary} Here the model was most sure, so check their labels too."),
         tag("div.mistakes", table(("Where", "Text", "True", "Given"), rows)),
     )
-
-
-def _excerpt(text: str) -> Html:
-    return own_text(text[:_LONGEST_EXCERPT], "\u2026" * (len(text) > _LONGEST_EXCERPT))
 
 
 def _chips(

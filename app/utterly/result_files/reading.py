@@ -8,7 +8,7 @@ from typing import NamedTuple
 from utterly.reading import ReadOptions
 from utterly.result_files.json_lines import json_results
 from utterly.result_files.parquet import parquet_results
-from utterly.result_files.records import StoredResult
+from utterly.result_files.records import StoredResult, Wanted
 from utterly.result_files.sheets import csv_results, xlsx_results
 from utterly.terminal import note
 from utterly_readers.containers.recognition import layout_of
@@ -17,7 +17,7 @@ from utterly_readers.folders import check_paths, walk
 from utterly_readers.reader import Notes
 from utterly_runtime.errors import InputError
 
-_RESULTS_AT_ONCE = 1024
+_RESULTS_AT_ONCE = 128  # few enough to stay in the CPU's cache
 
 
 class ResultBatch(NamedTuple):
@@ -27,8 +27,8 @@ class ResultBatch(NamedTuple):
 
 def read_results(
     paths: Sequence[Path],
+    wanted: Wanted,
     *,
-    transcripts: bool = False,
     labels: Collection[str] = (),
     encoding: str | None = None,
 ) -> Iterator[ResultBatch]:
@@ -43,7 +43,7 @@ def read_results(
         if isinstance(file, InputError):
             raise file
         with open_source(file.path, codec) as source:
-            results = _results(source, labels, transcripts)
+            results = _results(source, labels, wanted)
             while batch := list(islice(results, _RESULTS_AT_ONCE)):
                 is_empty = False
                 yield ResultBatch(place(file.path), batch)
@@ -51,12 +51,12 @@ def read_results(
         raise InputError(f"there are no results in {', '.join(map(place, paths))}")
 
 
-def _results(source: Source, labels: Collection[str], transcripts: bool) -> Iterator[StoredResult]:
+def _results(source: Source, labels: Collection[str], wanted: Wanted) -> Iterator[StoredResult]:
     layout = layout_of(source)
     if layout == "parquet":
-        return parquet_results(source, transcripts=transcripts)
+        return parquet_results(source, transcripts=wanted.utterances)
     if layout == "xlsx":
-        return xlsx_results(source, labels, transcripts=transcripts)
+        return xlsx_results(source, labels, transcripts=wanted.utterances)
     if source.head_text.lstrip()[:1] in ("", "{"):
-        return json_results(source, transcripts=transcripts)
-    return csv_results(source, labels, transcripts=transcripts)
+        return json_results(source, wanted)
+    return csv_results(source, labels, transcripts=wanted.utterances)

@@ -1,6 +1,7 @@
 """A result as every form of file gives it back."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -8,6 +9,14 @@ from utterly_runtime.bundle import Kind
 from utterly_runtime.text.fields import Fields
 
 NOT_RESULTS = "not a result of analyze or route: write them with -o and .jsonl, .csv or .parquet"
+
+
+class Wanted(NamedTuple):
+    """The parts of a call's result that take time to read. A reader may leave out the others."""
+
+    score: bool
+    utterance_labels: bool
+    utterances: bool
 
 
 class StoredUtterance(msgspec.Struct, gc=False):
@@ -27,6 +36,6 @@ class StoredResult(msgspec.Struct, gc=False):
     unfamiliar: bool | None
     fields: Fields  # the user's own columns
     text: str | None = None  # a ticket's
-    utterances: Sequence[StoredUtterance] = ()  # only where transcripts are asked for
+    utterances: Sequence[StoredUtterance] = ()
     utterance_labels: tuple[str, ...] = ()  # that any utterance has
     tokens: int | None = None

@@ -73,6 +73,20 @@ def test_a_week_of_working_days_is_whole_and_a_stray_date_is_in_none(overview):
     ]
 
 
+def test_a_time_zone_that_moves_nothing_is_said(overview):
+    def notes(date):
+        return overview([call({"date": date})], timezone="Asia/Tokyo").notes
+
+    assert notes("2024-03-04T23:00:00Z") == notes(1709550000) == []
+    assert "were not moved by --timezone" in notes("2024-03-04T23:00:00")[0]
+
+
+def test_values_that_are_masked_alike_count_as_one(overview):
+    results = [call({"from": own}) for own in ("a@b.org", "web", "c@d.org")]
+    values = overview(results, by="from", redact=True).splits["from"]
+    assert [(value, own.total) for value, own in values] == [("[email address]", 2), ("web", 1)]
+
+
 def test_the_date_column_is_a_records_start(overview):
     others = {"version": "1.2.10", "amount": 45352, "order_date": "2020-01-01", "time": "10:30"}
     assert overview([call(others)]).periods == []

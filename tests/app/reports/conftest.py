@@ -3,7 +3,7 @@ from shutil import which
 import pytest
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := which("chromium") or which("chromium-browser")):

@@ -94,6 +94,11 @@ def test_the_page_shows_the_counts_and_the_calls_behind_them(opened):
     assert page.locator("aside:visible").count() == 0
 
 
+def test_growth_names_the_week_before_a_gap(opened):
+    page = opened([call({"date": f"2024-03-{day:02}"}) for day in (4, 5, 19)], period="week")
+    assert texts(page, ".figures > div")[1].endswith("\u221250% on 4 Mar to 10 Mar 2024")
+
+
 def test_without_dates_there_is_no_trend_and_many_labels_and_values_are_folded(opened):
     text = f"{MARKUP} {'w' * 500}"
     results = [

@@ -2,13 +2,14 @@ import csv
 import io
 import json
 
+import msgspec
 import pytest
 
 import utterly
 from tests.bundles import random_call_bundle, random_calls
 from tests.ticket_bundles import random_ticket_bundle, random_tickets
 from utterly.result_files.reading import read_results
-from utterly.result_files.records import Wanted
+from utterly.result_files.records import StoredUtterance, Wanted
 
 LABELS = ("billing; late", "-delivery", "Café")
 FORMS = ("out.jsonl", "out.jsonl.gz", "out.csv", "out.csv.gz", "out.parquet", "out.xlsx")
@@ -16,7 +17,11 @@ FORMS = ("out.jsonl", "out.jsonl.gz", "out.csv", "out.csv.gz", "out.parquet", "o
 
 def read(path, **options):
     batches = read_results([path], Wanted(True, True, True), **options)
-    return [result for batch in batches for result in batch.results]
+    results = [result for batch in batches for result in batch.results]
+    for own in results:
+        said = msgspec.json.encode(own.utterances)
+        own.utterances = msgspec.json.decode(said, type=list[StoredUtterance])
+    return results
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import msgspec
 
 from utterly.overviews.counts import Subject
 from utterly.result_files.records import StoredResult, StoredUtterance
+from utterly_runtime.errors import InputError
 from utterly_runtime.redaction.texts import redact_texts
 from utterly_runtime.text.roles import UNKNOWN, known_role
 
@@ -15,18 +16,12 @@ _LONGEST = 200  # characters
 _ENOUGH = 40  # characters, after which no further utterance is added
 _CONTEXT = 40  # utterances that are masked with a quoted one, as a number may be spread over them
 _FEWEST_TELLING = 24  # characters; a shorter utterance is a greeting or an answer
-_SIZE_BYTES = 4
-_encode = msgspec.msgpack.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 
 
 class Example(NamedTuple):
     name: str
     text: str  # empty where the results hold no text
-
-
-class _Kept(msgspec.Struct, array_like=True, gc=False):
-    name: str
-    said: Sequence[StoredUtterance]
 
 
 class Examples:
@@ -37,21 +32,18 @@ class Examples:
     def keep(self, result: StoredResult, number: int) -> int:
         """Gives its place. All are kept before any is quoted."""
         said = [StoredUtterance(UNKNOWN, result.text, ())] if result.text else result.utterances
-        content = _encode(_Kept(result.id or f"#{number}", said))
         place = self._size
-        self._size += self._file.write(len(content).to_bytes(_SIZE_BYTES) + content)
+        self._size += self._file.write(_encode((result.id or f"#{number}", said)) + b"\n")
         return place
 
     def quote(self, place: int, subject: Subject) -> Example:
-        self._file.seek(place)
-        content = self._file.read(int.from_bytes(self._file.read(_SIZE_BYTES)))
-        kept = msgspec.msgpack.decode(content, type=_Kept)
-        if not kept.said:
-            return Example(kept.name, "")
-        first, *later = _telling(kept.said, subject)
+        name, whole = self._kept(place)
+        if not whole:
+            return Example(name, "")
+        first, *later = _telling(whole, subject)
         quoted = [first, *(index for index in later if index <= first + _CONTEXT)]
         start = max(first - _CONTEXT, 0)
-        said = kept.said[start : quoted[-1] + _CONTEXT + 1]
+        said = whole[start : quoted[-1] + _CONTEXT + 1]
         texts = redact_texts(
             [own.speaker for own in said], [own.text for own in said], self._masked
         )
@@ -59,8 +51,19 @@ class Examples:
         for index in quoted:
             if sum(map(len, parts)) < _ENOUGH:
                 parts.append(" ".join(texts[index - start].split()))
-        text = " … ".join(parts)
-        return Example(kept.name, text if len(text) <= _LONGEST else f"{_cut(text)}…")
+        text = " … ".join(filter(None, parts))
+        return Example(name, text if len(text) <= _LONGEST else f"{_cut(text)}…")
+
+    def _kept(self, place: int) -> tuple[str, list[StoredUtterance]]:
+        self._file.seek(place)
+        name, said = msgspec.json.decode(self._file.readline(), type=tuple[str, msgspec.Raw])
+        try:
+            return name, msgspec.json.decode(said, type=list[StoredUtterance])
+        except (msgspec.ValidationError, UnicodeError):  # JSON Lines leave them unread until now
+            raise InputError(
+                f"the result {name[:80]!r} has an utterance with no speaker, text or labels, "
+                "or one that is not UTF-8"
+            ) from None
 
 
 def _telling(said: Sequence[StoredUtterance], subject: Subject) -> list[int]:

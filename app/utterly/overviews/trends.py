@@ -57,7 +57,9 @@ def _changes(overview: Overview, comparison: Comparison, panels: Panels) -> Html
         title = f"In the last {'whole ' * (unit != 'day')}{unit}"
         against = f"the {count(len(before), unit) if len(before) > 1 else unit} before"
     else:
-        title, against = f"Over {count(len(before) + len(after), unit)}", span_name(before)
+        is_cut = len(overview.periods) > MOST_PERIODS
+        title = f"Over the last {MOST_PERIODS} {unit}s" if is_cut else "Over the whole time"
+        against = span_name(before)
     changes = [own for own in overview.changes if own.comparison is comparison]
     items = [_change(own, overview.noun, panels) for own in changes]
     summary = tag("summary", count(len(items) - _UNFOLDED, "smaller change"))

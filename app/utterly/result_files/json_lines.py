@@ -20,20 +20,23 @@ class _Topic(msgspec.Struct, gc=False):
 
 
 class _Line(msgspec.Struct, gc=False):
+    """What is `Raw` is parsed only if it is wanted."""
+
     id: str | int | None = None
     model: str | None = None
     unfamiliar: bool | None = None
     fields: dict[str, FieldValue] | None = None
     tokens: int | None = None
     labels: tuple[str, ...] = ()
-    scores: msgspec.Raw = msgspec.Raw()  # parsed only if wanted
-    utterances: tuple[StoredUtterance, ...] = ()
+    scores: msgspec.Raw = msgspec.Raw()
+    utterances: msgspec.Raw = msgspec.Raw()
     text: str | None = None
     topics: tuple[_Topic, ...] = ()
 
 
 _line = msgspec.json.Decoder(_Line, strict=False).decode
 _scores = msgspec.json.Decoder(dict[str, float], strict=False).decode
+_utterances = msgspec.json.Decoder(list[StoredUtterance]).decode
 
 
 def json_results(source: Source, wanted: Wanted) -> Iterator[StoredResult]:
@@ -92,6 +95,6 @@ def _result(line: _Line, wanted: Wanted) -> StoredResult:
     if wanted.score:
         result.score = max(_scores(line.scores).values(), default=None)
     if wanted.utterance_labels:
-        heard = {label: None for own in line.utterances for label in own.labels}
+        heard = {label: None for own in _utterances(line.utterances) for label in own.labels}
         result.utterance_labels = tuple(heard)
     return result

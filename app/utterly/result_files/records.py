@@ -36,6 +36,6 @@ class StoredResult(msgspec.Struct, gc=False):
     unfamiliar: bool | None
     fields: Fields  # the user's own columns
     text: str | None = None  # a ticket's
-    utterances: Sequence[StoredUtterance] = ()
+    utterances: Sequence[StoredUtterance] | msgspec.Raw = ()  # or their JSON, as few are quoted
     utterance_labels: tuple[str, ...] = ()  # that any utterance has
     tokens: int | None = None

@@ -130,6 +130,12 @@ def test_what_is_in_doubt_gets_a_message(overview, monkeypatch, fields, options,
         overview(list(map(call, fields)), **options)
 
 
+def test_a_faulty_utterance_is_named_and_no_page_is_left(overview, tmp_path):
+    with pytest.raises(utterly.InputError, match="the result 'c1' has an utterance with no"):
+        overview([call({}, id="c1", texts=[None])], output=tmp_path / "page.html")
+    assert not (tmp_path / "page.html").exists()
+
+
 def test_one_date_or_the_flag_settles_the_order_of_all(overview):
     def first_day(*days, **options):
         return str(overview([call({"date": day}) for day in days], **options).days[0])

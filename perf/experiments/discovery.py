@@ -18,7 +18,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 import utterly
 from perf.record import write_result
-from utterly.discovery.inputs import TeacherOptions
+from utterly.discovery.teacher import TeacherOptions, open_teacher
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -30,8 +30,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     calls = [call for call in utterly.read_calls(args.file) if len(call.labels or ()) == 1]
     truth = [label for call in calls for label in call.labels or ()]
     bare = [replace(call, labels=None) for call in calls]
-    found = utterly.discover(bare, teacher_cache=args.teacher_cache)
-    embeddings = TeacherOptions(None, args.teacher_cache, None, 0).open(calls)
+    options = TeacherOptions(teacher_cache=args.teacher_cache)
+    found = utterly.discover(bare, options=options)
+    embeddings = open_teacher(options, calls)
     texts = ["\n".join(said.text for said in call.utterances) for call in calls]
     k_means = KMeans(len(set(truth)), n_init=10, random_state=0)
     results = {

@@ -15,6 +15,7 @@ import numpy as np
 
 import utterly
 from perf.record import write_result
+from utterly.discovery.teacher import TeacherOptions
 
 _FLIPPED = 0.05
 
@@ -48,9 +49,8 @@ def _run(calls: Sequence[utterly.Call], args: argparse.Namespace, seed: int) -> 
             model = utterly.load(args.model, kind="calls")
         else:
             model = utterly.train("calls", noisy, Path(folder, "model"), options)
-        picked = utterly.suggest(
-            model, noisy, count=len(flipped), teacher_cache=args.teacher_cache, seed=seed
-        )
+        teacher = TeacherOptions(teacher_cache=args.teacher_cache, seed=seed)
+        picked = utterly.suggest(model, noisy, count=len(flipped), options=teacher)
         results = model.analyze(noisy)
     own_scores = [r.scores[(call.labels or ())[0]] for r, call in zip(results, noisy, strict=True)]
     by_the_model = np.argsort(own_scores)[: len(flipped)]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import utterly
 from perf.record import write_result
-from utterly.discovery.inputs import TeacherOptions
+from utterly.discovery.teacher import TeacherOptions, open_teacher
 from utterly_models.calls.labels import Task
 from utterly_models.devices import choose_device
 from utterly_models.suggestion.coverage import pick_unsure
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--teacher-cache", type=Path, metavar="DIR")
     args = parser.parse_args(argv)
     pool, test = _read(args.train), _read(args.test)
-    embeddings = TeacherOptions(None, args.teacher_cache, None, 0).open(pool)
+    embeddings = open_teacher(TeacherOptions(teacher_cache=args.teacher_cache), pool)
     trial = _Trial(pool, test, embeddings)
     runs = [trial.run(seed) for seed in range(args.seeds)]
     means = {

@@ -1,15 +1,14 @@
-"""The flags that `discover` and `suggest` share."""
+"""The flags of `TeacherOptions`, which `discover` and `suggest` share."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from utterly.cli.arguments import at_least
-from utterly.cli.input_arguments import reading_from
+from utterly.discovery.teacher import TeacherOptions
 
 
 def add_teacher_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     add = parser.add_argument_group("teacher").add_argument
     add("--teacher", metavar="NAME|DIR", help="a text encoder (default: the one that train takes)")
     add("--teacher-cache", type=Path, metavar="DIR", help="keep its outputs here for later runs")
@@ -17,6 +16,5 @@ def add_teacher_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
 
 
-def shared_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("teacher", "teacher_cache", "device", "seed", "overwrite")
-    return {name: getattr(args, name) for name in names} | {"reading": reading_from(args)}
+def teacher_from(args: argparse.Namespace) -> TeacherOptions:
+    return TeacherOptions(**{own.name: getattr(args, own.name) for own in fields(TeacherOptions)})

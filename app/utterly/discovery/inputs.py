@@ -1,18 +1,15 @@
-"""What `discover` and `suggest` share: records of either kind, a teacher, and files to edit."""
+"""What `discover` and `suggest` share: records of either kind, and files for people to edit."""
 
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import Any, Self, get_args
 
 from utterly.batch.chunks import results_of
 from utterly.checking.files import kind_in
-from utterly.loading import AnyPath
-from utterly.options import check_at_least, check_choice
+from utterly.options import check_choice
 from utterly.output import bundle_files, check_output
 from utterly.reading import Data, ReadOptions, Split, as_labelled_call, checked, read_splits
-from utterly.terminal import note
 from utterly_readers.calls.columns import is_a_turn
 from utterly_readers.calls.formats import native
 from utterly_readers.folders import File, check_paths, walk
@@ -20,12 +17,8 @@ from utterly_runtime.bundle import Kind
 from utterly_runtime.calls.model import CallModel
 from utterly_runtime.calls.records import Call, CallResult
 from utterly_runtime.errors import InputError
-from utterly_runtime.extras import require
 from utterly_runtime.tickets.model import TicketModel
 from utterly_runtime.tickets.records import Ticket, TicketResult, as_ticket
-
-if TYPE_CHECKING:
-    from utterly_models.teachers.cache import Embeddings
 
 Model = CallModel | TicketModel
 Record = Call | Ticket
@@ -89,36 +82,3 @@ def results_for(model: Model, records: Sequence[Any]) -> Iterator[CallResult | T
     if isinstance(model, CallModel):
         return results_of(model.analyze, records)
     return results_of(model.route, records)
-
-
-@dataclass(frozen=True)
-class TeacherOptions:
-    teacher: AnyPath | None
-    cache: AnyPath | None
-    device: str | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_at_least(0, seed=self.seed)
-        for module in ("torch", "sklearn"):
-            require(module, extra="train", purpose="a teacher")
-
-    def open(self, calls: Sequence[Call]) -> "Embeddings":
-        """The teacher that training would choose for these calls."""
-        from utterly_models.devices import choose_device
-        from utterly_models.teachers.cache import Embeddings
-        from utterly_models.teachers.encoder import Encoder
-        from utterly_models.teachers.teaching import default_teacher
-        from utterly_models.training.checkpoints import Checkpoints
-        from utterly_models.training.run import Run
-
-        run = Run(
-            choose_device(self.device),
-            self.seed,
-            report=note,
-            progress_bar=sys.stderr.isatty(),
-            teacher_cache=Checkpoints(Path(self.cache)) if self.cache else None,
-        )
-        source = str(self.teacher or default_teacher(calls))
-        note(f"Opening the teacher {source}")
-        return Embeddings(Encoder.load(source, run.device), run)

@@ -9,13 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from utterly.batch.sheets import write_csv, write_xlsx
-from utterly.discovery.inputs import (
-    Inputs,
-    Model,
-    Record,
-    TeacherOptions,
-    results_for,
-)
+from utterly.discovery.inputs import Inputs, Model, Record, results_for
+from utterly.discovery.teacher import TeacherOptions, checked_options, open_teacher
 from utterly.loading import AnyPath
 from utterly.options import check_at_least
 from utterly.output import staged_output
@@ -67,10 +62,7 @@ def discover(
     topics: int | None = None,
     model: Model | None = None,
     kind: Kind | None = None,
-    teacher: AnyPath | None = None,
-    teacher_cache: AnyPath | None = None,
-    device: str | None = None,
-    seed: int = 0,
+    options: TeacherOptions | None = None,
     overwrite: bool = False,
     reading: ReadOptions | None = None,
 ) -> Discovery:
@@ -83,7 +75,7 @@ def discover(
     check_at_least(1, topics=topics)
     if topics and topics > MOST_TOPICS:
         raise InputError(f"--topics can be at most {MOST_TOPICS:,}")
-    options = TeacherOptions(teacher, teacher_cache, device, seed)
+    options = checked_options(options)
     inputs = Inputs.of(data, model, kind, reading)
     if output is not None:
         inputs.check_output(Path(output), (".csv", ".xlsx", ".jsonl"), overwrite=overwrite)
@@ -92,6 +84,11 @@ def discover(
         records = _unfamiliar(model, records, inputs.kind)
     if len(records) >= _FEWEST_RECORDS:
         found = _find(records, topics, options)
+        if not (found.topics or model):
+            raise InputError(
+                f"the {inputs.kind} have only small talk, so there are no topics: see with "
+                "`utterly check` that the customers' words are read"
+            )
     elif model:
         note(f"Nothing is new: it takes {_FEWEST_RECORDS} unfamiliar {inputs.kind} to find a topic")
         found = Discovery((), tuple(Assignment(record.id, None) for record in records))
@@ -119,7 +116,7 @@ def _find(records: Sequence[Record], wanted: int | None, options: TeacherOptions
     from utterly_models.discovery.finding import find_topics
 
     calls = list(map(_masked, records))
-    wordings, numbers = find_topics(calls, options.open(calls), wanted, options.seed)
+    wordings, numbers = find_topics(calls, open_teacher(options, calls), wanted, options.seed)
     counts = Counter(numbers)
     if counts[None]:
         note(f"Records with only small talk, which have no topic: {counts[None]:,}")

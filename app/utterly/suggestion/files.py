@@ -1,6 +1,5 @@
 """Suggestions as a spreadsheet or as Label Studio's tasks, which the readers take back."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from xml.etree import ElementTree
 
 from utterly.batch.sheets import write_csv, write_xlsx
 from utterly.output import open_output, staged_output
-from utterly.terminal import note
+from utterly.terminal import json_line, note
 from utterly_readers.containers import answers
 from utterly_runtime.calls.records import Call
 from utterly_runtime.redaction.texts import CARDS, redact_texts
@@ -57,11 +56,11 @@ def write(
     picked: Sequence[Suggestion], choices: Choices, model: str, path: Path, inputs: Sequence[Path]
 ) -> None:
     rows = list(_rows(picked))
-    text = list(rows[0])[_TEXT_COLUMN]
+    text = _text_column(picked[0].record)
     if config := config_beside(path):
-        tasks = [_task(*pair, text, model) for pair in zip(picked, rows, strict=True)]
+        tasks = (_task(*pair, text, model) for pair in zip(picked, rows, strict=True))
         with open_output(path, inputs) as file, open_output(config, inputs) as interface:
-            print(json.dumps(tasks, ensure_ascii=False, indent=1), file=file)
+            print("[", ",\n".join(map(json_line, tasks)), "]", sep="\n", file=file)
             print(_interface(text, choices), file=interface)
         note(f"Wrote {path}, and its labelling interface {config}")
         return
@@ -85,7 +84,7 @@ def _rows(picked: Sequence[Suggestion]) -> Iterator[dict[str, Any]]:
         seen[str(id)] += 1
         row = {
             "id": id if seen[str(id)] == 1 else f"{id}#{seen[str(id)]}",
-            **_text(own.record),
+            _text_column(own.record): text_of(own.record),
             answers.ANSWER: None,
             answers.GUESS: "; ".join(own.guess),
             answers.SCORE: None if own.score is None else round(own.score, 3),
@@ -96,13 +95,18 @@ def _rows(picked: Sequence[Suggestion]) -> Iterator[dict[str, Any]]:
         yield row | {name: _no_cards(value) for name, value in features.items() if name not in row}
 
 
-def _text(record: Call | Ticket) -> dict[str, str]:
+def _text_column(record: Call | Ticket) -> str:
+    return answers.TEXT if isinstance(record, Ticket) else answers.TRANSCRIPT
+
+
+def text_of(record: Call | Ticket) -> str:
+    """As a person is shown it. A call has a line for each utterance, with its speaker."""
     if isinstance(record, Ticket):
-        return {answers.TEXTS["tickets"]: _no_cards(record.text)}
+        return redact_texts([""], [record.text], CARDS)[0]
     speakers = [said.speaker for said in record.utterances]
     texts = redact_texts(speakers, [said.text for said in record.utterances], CARDS)
-    lines = (f"{who}: {' '.join(text.split())}" for who, text in zip(speakers, texts, strict=True))
-    return {answers.TEXTS["calls"]: "\n".join(lines)}
+    lines = (f"{who.replace(':', ' ')}: {text}" for who, text in zip(speakers, texts, strict=True))
+    return "\n".join(" ".join(line.split()) for line in lines)
 
 
 def _no_cards(value: Any) -> Any:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from utterly.discovery.inputs import Inputs, Model, Record, TeacherOptions, results_for
-from utterly.loading import AnyPath
+from utterly.discovery.inputs import Inputs, Model, Record, results_for
+from utterly.discovery.teacher import TeacherOptions, checked_options, open_teacher
 from utterly.options import check_at_least
 from utterly.reading import Data, Files, ReadOptions, paths_in
-from utterly.suggestion.files import SUFFIXES, Choices, Suggestion, config_beside, write
+from utterly.suggestion.files import SUFFIXES, Choices, Suggestion, config_beside, text_of, write
 from utterly.terminal import note
 from utterly_models.calls.labels import Task
 from utterly_runtime.calls.model import CallModel
@@ -28,6 +28,7 @@ _UNSURE = 0.1  # the doubt above which a record is unsure, and the least of an u
 class _Scored(NamedTuple):
     record: Record
     text: str  # as the teacher reads it in training
+    words: str  # the same for a record and for its answered copy, whose cards are masked
     labels: tuple[str, ...] | None  # a person's
     guess: tuple[str, ...]
     scores: Mapping[str, float]
@@ -44,10 +45,7 @@ def suggest(
     output: Files | None = None,
     *,
     count: int = 200,
-    teacher: AnyPath | None = None,
-    teacher_cache: AnyPath | None = None,
-    device: str | None = None,
-    seed: int = 0,
+    options: TeacherOptions | None = None,
     overwrite: bool = False,
     reading: ReadOptions | None = None,
 ) -> list[Suggestion]:
@@ -57,7 +55,7 @@ def suggest(
     has answered, training takes it as labelled data.
     """
     check_at_least(1, count=count)
-    options = TeacherOptions(teacher, teacher_cache, device, seed)
+    options = checked_options(options)
     task = _task_of(model)
     inputs = Inputs.of(data, model, None, reading)
     outputs = [] if output is None else paths_in(output)
@@ -68,8 +66,8 @@ def suggest(
     if not (records := inputs.read(labelled=True)):
         raise InputError(f"there are no {inputs.kind} to choose from")
     scored = list(map(_scored, records, results_for(model, records)))
-    embeddings = options.open([Call((Utterance("", own.text),)) for own in scored])
-    picked = _pick(scored, task, count, embeddings, seed)
+    embeddings = open_teacher(options, [Call((Utterance("", own.text),)) for own in scored])
+    picked = _pick(scored, task, count, embeddings, options.seed)
     given = (name for own in scored for name in own.labels or ())
     choices = Choices(tuple(dict.fromkeys([*task.names, *given])), task.multi_class)
     for path in outputs:
@@ -93,16 +91,16 @@ def _task_of(model: Model) -> Task:
 
 
 def _scored(record: Record, result: CallResult | TicketResult) -> _Scored:
-    unfamiliar = bool(result.unfamiliar)
+    words, unfamiliar = " ".join(text_of(record).split()), bool(result.unfamiliar)
     if isinstance(record, Call):
         assert isinstance(result, CallResult)
         text = "\n".join(said.text for said in record.utterances)
-        return _Scored(record, text, record.labels, result.labels, result.scores, unfamiliar)
+        return _Scored(record, text, words, record.labels, result.labels, result.scores, unfamiliar)
     assert isinstance(result, TicketResult)
     scores = {topic.label: topic.score for topic in result.topics}
     labels = (record.label,) if record.label else None
     guess = (result.topics[0].label,)
-    return _Scored(record, clean(record.text), labels, guess, scores, unfamiliar)
+    return _Scored(record, clean(record.text), words, labels, guess, scores, unfamiliar)
 
 
 def _pick(
@@ -113,16 +111,16 @@ def _pick(
     from utterly_models.suggestion.label_errors import Labelled, rank_labels
 
     labelled = _distinct(own for own in scored if own.labels is not None)
-    known = dict.fromkeys(own.text for own in labelled)
-    others = _distinct(own for own in scored if own.text not in known)
+    answered = {own.words for own in labelled}
+    others = _distinct(own for own in scored if own.words not in answered)
     examples = [Labelled(own.text, own.labels or (), own.scores) for own in labelled]
     suspects = rank_labels(examples, task, embeddings, seed)
     urgent = min(sum(own.doubt > _LIKELY_WRONG for own in suspects), count // 2)
     suspects = suspects[: max(urgent, count - len(others))]
     doubts = [_doubt(own, task) for own in others]
-    texts = [own.text for own in others]
+    texts, known = [own.text for own in others], [own.text for own in labelled]
     unsure = pick_unsure(
-        texts, np.array(doubts, np.float32), list(known), count - len(suspects), embeddings, seed
+        texts, np.array(doubts, np.float32), known, count - len(suspects), embeddings, seed
     )
     return [
         *(labelled[at].suggested(_to_check(doubt, likelier)) for at, doubt, likelier in suspects),
@@ -133,7 +131,7 @@ def _pick(
 def _distinct(scored: Iterable[_Scored]) -> list[_Scored]:
     found: dict[object, _Scored] = {}
     for own in scored:
-        found.setdefault((own.text, own.labels), own)
+        found.setdefault((own.words, own.labels), own)
     return list(found.values())
 
 

@@ -1,7 +1,7 @@
 """Groups embeddings, into as many groups as they show.
 
-Each vector is first averaged with its nearest neighbours, which draws a topic together whatever
-its size. Average linkage then gives a tree, which is cut where the silhouette is best.
+Each vector is first averaged with its mutual nearest neighbours, which draws a topic together
+whatever its size. Average linkage then gives a tree, which is cut where the silhouette is best.
 """
 
 from collections.abc import Iterator
@@ -18,13 +18,16 @@ from utterly_runtime.arrays import Float32
 
 Integers = NDArray[np.int64]
 
-_FEWEST_OF_A_TOPIC = 4  # records
-_SMALLEST_SHARE = 1 / 400  # of the records, for a topic
+_FEWEST_OF_A_TOPIC = 3  # records
+_SMALLEST_SHARE = 1 / 400  # for a topic, of the distinct records: a flood of copies hides no topic
 _MOST_LINKED = 6_000  # the tree takes quadratic time, so any more vectors go with their neighbours
-_NEIGHBOURS, _ROUNDS, _SHARPNESS = 15, 3, 3  # a neighbour weighs as this power of its cosine
+_NEIGHBOURS, _ROUNDS, _SHARPNESS = 10, 3, 3  # a neighbour weighs as this power of its cosine
 _CUTS, _MOST_BRANCHES = 60, 1_000
 # Small groups have a better silhouette by chance. This is its relative cost of a group a vector.
-_COST_OF_A_GROUP = 1.5
+_COST_OF_A_GROUP = 0.7
+# A group within this cosine distance is no better for being tighter, or each form letter or
+# usual way of asking would be a topic.
+_LEAST_SPREAD = 0.3
 _AS_GOOD = 0.02  # of the best worth: its peak is often flat, and the middle of that is steadier
 
 
@@ -48,7 +51,7 @@ def _best_cut(vectors: Float32, counts: Integers, wanted: int | None) -> Integer
 
     def worth(groups: Integers) -> float:
         cost = _COST_OF_A_GROUP * (groups.max() + 1) / len(groups)
-        return _silhouette(vectors, groups) * float(np.exp(-cost))
+        return _silhouette(vectors, counts, groups) * float(np.exp(-cost))
 
     cuts = list(_cuts(_smoothed(vectors), counts, wanted)) or [together]
     worths = np.array([worth(groups) if groups.any() else 0 for groups in cuts])
@@ -65,6 +68,7 @@ def _weights(distances: Float32) -> Float32:
 def _smoothed(vectors: Float32) -> Float32:
     graph = kneighbors_graph(vectors, min(_NEIGHBOURS, len(vectors) - 1), mode="distance")
     graph.data = _weights(graph.data).astype(np.float32)
+    graph = graph.minimum(graph.T)  # or a small topic would be drawn into its neighbours
     for _ in range(_ROUNDS):
         vectors = normalize(vectors + graph @ vectors)
     return vectors
@@ -75,7 +79,7 @@ def _cuts(vectors: Float32, counts: Integers, wanted: int | None) -> Iterator[In
     distances = 1 - squareform(vectors @ vectors.T, checks=False)
     tree = hierarchy.linkage(distances.clip(0, out=distances), "average")
     tree[:, 2] = np.arange(len(tree))  # ties would make a cut skip some numbers of branches
-    fewest = max(_FEWEST_OF_A_TOPIC, _SMALLEST_SHARE * counts.sum())
+    fewest = max(_FEWEST_OF_A_TOPIC, _SMALLEST_SHARE * len(vectors))
     most = min(len(vectors), max(_MOST_BRANCHES, 3 * (wanted or 0)))
     for branches in np.unique(np.geomspace(wanted or 2, most, _CUTS).round()):
         groups = hierarchy.fcluster(tree, branches, "maxclust") - 1
@@ -95,15 +99,17 @@ def _gathered(vectors: Float32, groups: Integers, kept: Integers) -> Integers:
     return gathered
 
 
-def _silhouette(vectors: Float32, groups: Integers) -> float:
+def _silhouette(vectors: Float32, counts: Integers, groups: Integers) -> float:
     """By cosine, for which a group's sum gives all its distances: scikit-learn's is quadratic."""
     sizes, rows = np.bincount(groups), np.arange(len(groups))
     totals = vectors @ sums_by(groups, vectors).T  # [n, groups]
     inside = 1 - (totals[rows, groups] - 1) / np.maximum(sizes[groups] - 1, 1)
+    inside = np.where(alone := sizes[groups] == 1, 0, inside).clip(_LEAST_SPREAD)
     totals[rows, groups] = -np.inf
     outside = 1 - (totals / sizes).max(axis=1)
-    widths = (outside - inside) / np.maximum(inside, outside).clip(1e-6)
-    return float((widths * (sizes[groups] > 1)).mean())
+    widths = (outside - inside) / np.maximum(inside, outside)
+    widths[alone & (counts < _FEWEST_OF_A_TOPIC)] = 0  # but a text with copies may be a topic
+    return float(widths.mean())
 
 
 def sums_by(groups: Integers, vectors: Float32) -> Float32:

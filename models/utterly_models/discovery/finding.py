@@ -40,6 +40,6 @@ def find_topics(
     for number, direction in enumerate(normalize(sums_by(found, vectors))):
         own = np.flatnonzero(found == number)
         own = own[np.argsort(-(vectors[own] @ direction), kind="stable")]
-        groups.append(Group([distinct[at] for at in own], direction))
+        groups.append(Group({distinct[at]: int(counts[at]) for at in own}, direction))
     topic_of = dict(zip(distinct, found.tolist(), strict=True))
     return put_into_words(groups, embeddings), list(map(topic_of.get, gists))

@@ -14,6 +14,8 @@ Gist = tuple[str, ...]  # sentences, or none where a record has only small talk
 
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMrs\.)\s+|(?<=[\u3002\uff01\uff1f])")
 _BLANK = re.compile(r"(?<= )[A-Z][a-z]+|\d+")  # a name or a number, as a script is filled in
+# Topics quote sentences, and in ASCII their file is the same in any encoding that Excel saves.
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--") | {0x2026: "..."}
 # In characters. People say early why they came, so a record's cost does not grow with its length.
 _READ, _KEPT = 3_000, 1_000
 _LONGEST_SMALL_TALK, _SHORTEST_SCRIPT = 100, 40
@@ -64,7 +66,7 @@ def _sentences(call: Call) -> Iterator[str]:
     others = [own for own in call.utterances if known_role(own.speaker) not in ("agent", "system")]
     for said in others or call.utterances:
         sentences = (" ".join(own.split()) for own in _SENTENCE_END.split(said.text[:_READ]))
-        yield from (own for own in sentences if any(map(str.isalpha, own)))
+        yield from (own.translate(_PLAIN) for own in sentences if any(map(str.isalpha, own)))
 
 
 def _first(characters: int, sentences: Iterable[str]) -> Gist:

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from utterly_runtime.arrays import Float32
 _CANDIDATES, _PHRASES, _EXAMPLES = 24, 6, 3
 _TYPICAL_RECORDS, _MOST_COUNTED = 12, 1_000
 _LONGEST_EXAMPLE = 160  # characters
-_WEIGHT_OF_USE = 0.15  # for a name: the power of the share of records that have the phrase
+_WEIGHT_OF_USE = 0.2  # for a name: the power of the phrase's weight
 _WEIGHT_OF_ONE_WORD = 0.8
 _WEIGHT_OF_SMALL_TALK = 0.5  # so that "account number" names nothing
 _BYTES_OF_A_SENTENCE = 25  # a shorter example counts for less
@@ -24,7 +25,7 @@ _WEIGHT_OF_LIKENESS = 0.3  # for an example: the cost of being like one before i
 
 
 class Group(NamedTuple):
-    gists: Sequence[Gist]  # distinct, the most typical first
+    gists: Mapping[Gist, int]  # with their numbers of records, the most typical first
     direction: Float32  # of length 1
 
 
@@ -37,39 +38,41 @@ class Wording(NamedTuple):
 
 def put_into_words(groups: Sequence[Group], embeddings: Embeddings) -> list[Wording]:
     """No two get one name, and earlier groups choose first."""
-    counted = [own.gists[:: -(-len(own.gists) // _MOST_COUNTED)] for own in groups]
-    phrases = distinctive_phrases(counted, _CANDIDATES)
+    phrases = distinctive_phrases([_sample(own.gists) for own in groups], _CANDIDATES)
     sentences = list(map(_typical_sentences, groups))
     talk = small_talk_scores({text for own in (*phrases, *sentences) for text in own}, embeddings)
 
-    def best_first(shares: Mapping[str, float], direction: Float32) -> list[str]:
+    def best_first(weights: Mapping[str, float], direction: Float32) -> list[str]:
         def worth(phrase: str) -> float:
             fit = float(embeddings([phrase], "phrases")[0] @ direction)
-            fit *= math.pow(shares[phrase], _WEIGHT_OF_USE) * (
-                1 - _WEIGHT_OF_SMALL_TALK * talk[phrase]
-            )
-            return fit * (1 if " " in phrase else _WEIGHT_OF_ONE_WORD)
+            fit *= math.pow(weights[phrase], _WEIGHT_OF_USE)
+            fit *= 1 - _WEIGHT_OF_SMALL_TALK * talk[phrase]
+            return fit if " " in phrase else fit * _WEIGHT_OF_ONE_WORD
 
-        return sorted(shares, key=worth, reverse=True)
+        return sorted(weights, key=worth, reverse=True)
 
     wordings: dict[str, Wording] = {}
-    for group, shares, said in zip(groups, phrases, sentences, strict=True):
-        ranked = best_first(shares, group.direction)
+    for group, weights, said in zip(groups, phrases, sentences, strict=True):
+        ranked = best_first(weights, group.direction)
         name, kept = _name(ranked, wordings), tuple(each_with_a_new_word(ranked)[:_PHRASES])
         examples = _varied(said, embeddings(said, "phrases"), group.direction)
         wordings[name] = Wording(name, _description(name, kept, examples), kept, examples)
     return list(wordings.values())
 
 
+def _sample(gists: Mapping[Gist, int]) -> dict[Gist, int]:
+    return dict(islice(gists.items(), 0, None, math.ceil(len(gists) / _MOST_COUNTED)))
+
+
 def _typical_sentences(group: Group) -> list[str]:
-    sentences = (own for gist in group.gists[:_TYPICAL_RECORDS] for own in gist)
+    sentences = (own for gist in islice(group.gists, _TYPICAL_RECORDS) for own in gist)
     return list(dict.fromkeys(map(_shortened, sentences)))
 
 
 def _shortened(text: str) -> str:
     if len(text) <= _LONGEST_EXAMPLE:
         return text
-    return f"{textwrap.wrap(text, _LONGEST_EXAMPLE)[0]}\u2026"
+    return f"{textwrap.wrap(text, _LONGEST_EXAMPLE)[0]}..."
 
 
 def _name(phrases: Sequence[str], taken: Collection[str]) -> str:
@@ -90,4 +93,4 @@ def _varied(sentences: Sequence[str], vectors: Float32, direction: Float32) -> t
 def _description(name: str, phrases: Sequence[str], examples: Sequence[str]) -> str:
     others = ", ".join(own for own in phrases[:3] if own != name)
     about = f"{name} ({others})" if others else name
-    return f"A contact about {about}, as in \u201c{examples[0]}\u201d"
+    return f'A contact about {about}, as in "{examples[0]}"'

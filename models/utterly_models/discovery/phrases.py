@@ -1,10 +1,9 @@
 """The phrases that set each group of records apart from the others."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from utterly_models.discovery.gists import Gist
@@ -12,28 +11,36 @@ from utterly_models.training.privacy import FEWEST_RECORDS
 from utterly_runtime.text.cleaning import word_in_any_script
 
 _LONGEST, _LONGEST_UNSPACED = 3, 5  # in words; without spaces, each letter is one
-_CLAUSE_END = re.compile(r"[^\w\s'\u2019-]\s|[,;:!?\uff0c\u3001]")
+_CLAUSE_END = re.compile(r"[^\w\s'-]\s|[,;:!?\uff0c\u3001]")
 _TELLING = "amount back bill call cant detail empty fill find fire found interest move name system"
 _EMPTY = """hi hello hey ok okay yes thanks thank want wants need needs like help just im ll ve
-does did don know tried trying using issue problem"""
+does did don know tried trying using issue problem 的 了 吗 呢 吧 啊 什 么 我 你 您 是"""
 _STOP_WORDS = (ENGLISH_STOP_WORDS - set(_TELLING.split())) | set(_EMPTY.split())
 
 
-def distinctive_phrases(groups: Sequence[Sequence[Gist]], most: int) -> list[dict[str, float]]:
-    """Each group's phrases, the most telling first, with the share of its records that has each."""
-    counts = [Counter(p for gist in own for p in set(_phrases_in(gist))) for own in groups]
-    shares: Counter[str] = Counter()  # summed over groups, so that a large one hides no small one
-    for own, gists in zip(counts, groups, strict=True):
-        shares.update({phrase: count / len(gists) for phrase, count in own.items()})
-    return [_best(own, len(gists), shares, most) for own, gists in zip(counts, groups, strict=True)]
+def distinctive_phrases(groups: Sequence[Mapping[Gist, int]], most: int) -> list[dict[str, float]]:
+    """Each group's most telling phrases, given how many records have each of its gists.
 
+    A phrase's weight is the share of the group that has it, times the group's share of its use.
+    """
+    records = Counter[str]()
+    shares: list[dict[str, float]] = []  # of each group's gists
+    everywhere = defaultdict[str, float](float)  # of shares, so a large group hides no small one
+    for gists in groups:
+        counts = Counter[str]()
+        for gist, copies in gists.items():
+            counts.update(phrases := set(_phrases_in(gist)))
+            records.update(dict.fromkeys(phrases, copies))
+        shares.append({phrase: count / len(gists) for phrase, count in counts.items()})
+        for phrase, share in shares[-1].items():
+            everywhere[phrase] += share
 
-def _best(counts: Counter[str], records: int, shares: Counter[str], most: int) -> dict[str, float]:
-    """What fewer records have may be one person's name, unless there are no more records."""
-    least = min(FEWEST_RECORDS, records)
-    own = {phrase: count / records for phrase, count in counts.items() if count >= least}
-    ranked = sorted(own, key=lambda p: (-own[p] * np.sqrt(own[p] / shares[p]), p))
-    return {phrase: own[phrase] for phrase in ranked[:most]}
+    def best(own: Mapping[str, float]) -> dict[str, float]:
+        common = (p for p in own if records[p] >= FEWEST_RECORDS)  # a rarer one may be a name
+        weights = {p: own[p] ** 2 / everywhere[p] for p in common}
+        return dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:most])
+
+    return list(map(best, shares))
 
 
 def each_with_a_new_word(phrases: Sequence[str]) -> list[str]:

@@ -14,13 +14,10 @@ from utterly_models.teachers.cache import Embeddings
 from utterly_models.training.axes import principal_axes
 from utterly_runtime.arrays import Float32
 
-_CANDIDATES_A_PICK, _FEWEST_CANDIDATES, _MOST_CANDIDATES = (
-    15,
-    1_000,
-    6_000,
-)  # the teacher reads them
+_CANDIDATES_A_PICK = 15  # only candidates are given to the teacher
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 1_000, 6_000
 _MOST_KNOWN = 2_000
-_UNSURE = 0.5  # a record with more doubt is worth no more
+_ENOUGH_DOUBT = 0.5  # a record with more doubt is worth no more
 _WIDTH = 64
 
 
@@ -35,7 +32,7 @@ def pick_unsure(
     """Positions in `texts`, the best first. Doubts are from 0 to 1, and `known` have labels."""
     if not (count := min(count, len(texts))):
         return []
-    rng, weights = np.random.default_rng(seed), (doubts / _UNSURE).clip(1e-6, 1)
+    rng, weights = np.random.default_rng(seed), (doubts / _ENOUGH_DOUBT).clip(1e-6, 1)
     wanted = np.clip(_CANDIDATES_A_PICK * count, _FEWEST_CANDIDATES, _MOST_CANDIDATES)
     candidates = np.argsort(rng.exponential(1 / weights))[: max(wanted, count)]
     read = [texts[at] for at in candidates]

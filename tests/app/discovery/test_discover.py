@@ -1,5 +1,6 @@
 """Finding topics, with the real default teacher."""
 
+import csv
 import json
 from collections import Counter
 
@@ -12,6 +13,7 @@ import utterly
 from tests.labelled_calls import write_calls
 from tests.plain_requests import open_teacher
 from utterly.cli import main
+from utterly.discovery.teacher import TeacherOptions
 from utterly.training.descriptions import read_descriptions
 from utterly_models.discovery import clustering
 from utterly_models.discovery.phrases import distinctive_phrases
@@ -45,8 +47,8 @@ def teacher():
 
 
 @pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+def options(tmp_path_factory):
+    return TeacherOptions(teacher_cache=tmp_path_factory.mktemp("cache"))
 
 
 def scripted_calls(agent="agent", customer="customer"):
@@ -69,9 +71,9 @@ def scripted_calls(agent="agent", customer="customer"):
 
 
 @pytest.mark.parametrize("speakers", [("agent", "customer"), ("spk_0", "spk_1")])
-def test_topics_are_the_requests_and_not_the_script_or_the_checks(speakers, cache):
+def test_topics_are_the_requests_and_not_the_script_or_the_checks(speakers, options):
     calls = [*scripted_calls(*speakers), Call((Utterance("customer", "Hi. Thanks, bye."),), "idle")]
-    found = utterly.discover(calls, teacher_cache=cache)
+    found = utterly.discover(calls, options=options)
     *records, idle = found.records
     assert idle == ("idle", None)
     assert [id for id, topic in records if id.partition("-")[0] not in topic] == []
@@ -81,10 +83,10 @@ def test_topics_are_the_requests_and_not_the_script_or_the_checks(speakers, cach
 
 
 def test_the_command_writes_descriptions_for_train_and_keeps_an_edited_file(
-    tmp_path, cache, capsys
+    tmp_path, options, capsys
 ):
     calls, topics = write_calls(tmp_path / "calls.jsonl", scripted_calls()), tmp_path / "topics.csv"
-    flags = ["discover", str(calls), "-o", str(topics), "--teacher-cache", str(cache)]
+    flags = ["discover", str(calls), "-o", str(topics), f"--teacher-cache={options.teacher_cache}"]
     assert main([*flags, "--topics", "2", "--json"]) == 0
     lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [line["id"] for line in lines] == [call.id for call in scripted_calls()]
@@ -96,7 +98,7 @@ def test_the_command_writes_descriptions_for_train_and_keeps_an_edited_file(
     assert "--overwrite" in capsys.readouterr().err
 
 
-def test_with_a_model_only_unfamiliar_calls_count(cache):
+def test_with_a_model_only_unfamiliar_calls_count(options):
     new = [
         (f"my dog has been sick for {n} days", "I am sorry.", "my dog is sick") for n in range(12)
     ]
@@ -106,16 +108,16 @@ def test_with_a_model_only_unfamiliar_calls_count(cache):
     model = utterly.load()
     unfamiliar = [result.id for result in model.analyze(calls) if result.unfamiliar]
     assert 10 <= len(unfamiliar) < len(calls)
-    found = utterly.discover(calls, model=model, topics=1, teacher_cache=cache)
+    found = utterly.discover(calls, model=model, topics=1, options=options)
     assert [id for id, topic in found.records if "dog" in topic or "sick" in topic] == unfamiliar
     assert found.topics[0].share == 1
     assert utterly.discover(calls[:2], model=model).topics == ()
 
 
-def test_tickets_have_topics_too_which_quote_no_card(cache):
+def test_tickets_have_topics_too_which_quote_no_card(options):
     texts = ("{} large pizzas, on card 4111 1111 1111 1111", "my printer jams on page {}")
     tickets = [{"subject": text.format(n)} for text in texts for n in range(2, 8)]
-    found = utterly.discover(tickets, teacher_cache=cache)
+    found = utterly.discover(tickets, options=options)
     assert [("pizza" in own.topic, "printer" in own.topic) for own in found.records] == [
         *[(True, False)] * 6,
         *[(False, True)] * 6,
@@ -123,17 +125,39 @@ def test_tickets_have_topics_too_which_quote_no_card(cache):
     assert "4111" not in str(found.topics)
 
 
+def test_each_canned_subject_is_a_topic_with_a_name(options):
+    words = ("invoice", "parcel", "password", "printer", "holiday")
+    found = utterly.discover([{"subject": f"about my {w}"} for w in words] * 3, options=options)
+    assert [own.topic for own in found.records] == [*words] * 3
+
+
+def test_a_table_that_excel_saved_in_its_own_encoding_gives_the_descriptions(tmp_path, options):
+    texts = ("my parcel\u2019s lost \u2013 call 555 010 4477", "the \u201cprinter\u201d jams")
+    tickets, path = [{"text": text} for text in texts] * 5, tmp_path / "topics.csv"
+    found = utterly.discover(tickets, path, options=options)
+    rows = list(csv.reader(path.read_text("utf-8-sig").splitlines()))
+    with path.open("w", encoding="cp1252", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    assert len(found.topics) == 2
+    assert {own.label: own.text for own in read_descriptions(path, None)} == found.descriptions
+
+
+def test_small_talk_alone_is_refused(options):
+    with pytest.raises(utterly.InputError, match="only small talk"):
+        utterly.discover([{"text": "thank you very much"}] * 10, options=options)
+
+
 @pytest.mark.parametrize(
-    ("count", "options", "cause"),
+    ("count", "asked", "cause"),
     [
         (9, {}, "too few calls"),
         (12, {"topics": 13}, "ask for fewer"),
         (12, {"output": "a.txt"}, "csv"),
     ],
 )
-def test_what_cannot_be_done_is_refused(count, options, cause, cache):
+def test_what_cannot_be_done_is_refused(count, asked, cause, options):
     with pytest.raises(utterly.InputError, match=cause):
-        utterly.discover(scripted_calls()[:count], teacher_cache=cache, **options)
+        utterly.discover(scripted_calls()[:count], options=options, **asked)
 
 
 def blobs(sizes):
@@ -149,13 +173,22 @@ def test_many_groups_of_very_different_sizes_are_found_also_beyond_the_tree(monk
     assert (groups.max() + 1, round(adjusted_rand_score(truth, groups), 2)) == (42, 1)
 
 
+def test_groups_of_a_few_records_stay_apart_beside_a_flood_of_copies():
+    vectors, truth = blobs([1] + [3, 4, 5] * 10)
+    groups = clustering.cluster(vectors, np.where(truth == 0, 20_000, 1), None, 0)
+    assert adjusted_rand_score(truth, groups) == 1
+
+
 def test_the_silhouette_is_scikit_learns():
     vectors, truth = blobs([20, 5, 1])
     expected = silhouette_score(vectors, truth, metric="cosine")
-    assert clustering._silhouette(vectors, truth) == pytest.approx(expected, abs=1e-5)
+    assert clustering._silhouette(vectors, np.ones(26, int), truth) == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 def test_phrases_are_shared_by_several_records_in_any_script():
-    bills = [(f"{name} wants the bill",) for name in ("ann", "bob", "eve")]
-    hotels = [(f"{start}酒店",) for start in "订找住"]
+    bills = {(f"{name} wants the bill",): 1 for name in ("ann", "bob", "eve")}
+    hotels = {(f"{start}酒店吗",): 1 for start in "订找住"}
     assert distinctive_phrases([bills, hotels], 5) == [{"bill": 1}, {"酒店": 1}]
+    assert distinctive_phrases([{("a refund",): 3}, {("ann lee",): 2}], 5) == [{"refund": 1}, {}]

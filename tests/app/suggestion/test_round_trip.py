@@ -19,7 +19,9 @@ CALLS = [
     Call((Utterance("agent", "Hello."), Utterance("customer", text)), f"00{n}")
     for n, text in enumerate(TEXTS)
 ]
-TICKETS = [Ticket(text, {"change": "-3", "plan": "pro"}, f"00{n}") for n, text in enumerate(TEXTS)]
+TICKETS = [
+    Ticket(text, {"change": "-3", "record_id": "r"}, f"00{n}") for n, text in enumerate(TEXTS)
+]
 
 
 def written(path, records, one_each=True):
@@ -60,10 +62,12 @@ def by_label_studio(folder, records, answers):
 
 
 def by_label_studio_csv(folder, records, answers):
+    """It has a row for each annotation, a task's latest first."""
     tasks = json.loads(written(folder / "a.json", records).read_text("utf-8"))
-    added = {"annotation_id": 1, "annotator": 1, "created_at": "2025-01-01", "lead_time": 2.5}
+    added = {"annotation_id": 2, "annotator": 1, "created_at": "2025-01-02", "lead_time": 2.5}
     cells = (json.dumps({"choices": a.split("; ")}) if a and ";" in a else a for a in answers)
-    rows = (t["data"] | added | {"id": 9, "label": a} for t, a in zip(tasks, cells, strict=True))
+    rows = [t["data"] | added | {"id": 9, "label": a} for t, a in zip(tasks, cells, strict=True)]
+    rows.insert(1, rows[0] | {"annotation_id": 1, "created_at": "2025-01-01", "label": "older"})
     return write_table(folder / "b.csv", rows)
 
 
@@ -114,6 +118,24 @@ def test_calls_of_one_id_stay_apart_and_cards_are_masked(tmp_path):
     found = utterly.read_calls(by_xlsx(tmp_path, calls, "xy"))
     assert [call.labels for call in found] == [("x",), ("y",)]
     assert "4111" not in str(found)
+
+
+def test_any_speaker_comes_back_and_no_words_become_one(tmp_path):
+    speakers = ("ann", "bob@example.com", "unknown", "agent")
+    texts = ("Note: <b>late</b>", "10:30 it is", "Agent: he said", "")
+    calls = [Call(tuple(map(Utterance, speakers, texts)), "a"), Call(CALLS[0].utterances[1:], "b")]
+    found = utterly.read_calls(by_xlsx(tmp_path, calls, "xy"))
+    assert [call.utterances for call in found] == [call.utterances for call in calls]
+
+
+def test_an_answer_in_another_case_is_no_new_label(tmp_path):
+    calls = utterly.read_calls(by_xlsx(tmp_path, CALLS, ["Guess", "new", "NEW", "(None)"]))
+    assert [call.labels for call in calls] == [("guess",), ("new",), ("new",), ()]
+
+
+def test_a_missing_number_is_valid_json(tmp_path):
+    path = written(tmp_path / "a.json", [Ticket("hello", {"age": float("nan")})])
+    assert json.loads(path.read_text("utf-8"))[0]["data"]["age"] is None
 
 
 def test_the_interface_offers_every_label_under_the_names_that_the_tasks_use(tmp_path):

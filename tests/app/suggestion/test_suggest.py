@@ -63,6 +63,15 @@ def test_a_wrong_label_comes_first_and_no_record_is_asked_about_twice(teacher):
     assert {own.id for own in rest} == {"Tabs crash", "Lost bookmarks"}
 
 
+def test_an_answered_call_is_not_asked_about_again_though_its_card_was_masked(teacher):
+    def call(text, labels=None):
+        return utterly.Call((utterly.Utterance("customer", text),), labels=labels)
+
+    answered, other = call("it is on card [card number]", ("bank",)), call("is it going to rain")
+    calls = [call("it is  on card 4111 1111 1111 1111"), other, answered]
+    assert [own.record for own in utterly.suggest(utterly.load(), calls)] == [answered, other]
+
+
 def test_the_command_writes_each_form_and_keeps_a_persons_file(
     teacher, tmp_path, monkeypatch, capsys
 ):

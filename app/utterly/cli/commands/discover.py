@@ -6,8 +6,8 @@ from typing import get_args
 
 import utterly
 from utterly.cli.arguments import at_least
-from utterly.cli.input_arguments import FILES_HELP, add_input_arguments
-from utterly.cli.teacher_arguments import add_teacher_arguments, shared_options
+from utterly.cli.input_arguments import FILES_HELP, add_input_arguments, reading_from
+from utterly.cli.teacher_arguments import add_teacher_arguments, teacher_from
 from utterly.discovery.topics import assignment_lines
 from utterly.output import check_output, open_output
 from utterly.terminal import console, plain, table
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--topics", type=at_least(1), metavar="N", help="default: as many as the records show")
     add("--model", metavar="BUNDLE", help="look only at what this model finds unfamiliar")
     add("--kind", choices=get_args(Kind), help="default: recognised from the first file")
+    add("--overwrite", action="store_true", help="replace OUT if it exists")
     add_teacher_arguments(parser)
     add_input_arguments(parser, "calls", "tickets", labelled=False)
 
@@ -40,7 +41,9 @@ def run(args: argparse.Namespace) -> int:
         topics=args.topics,
         model=None if args.model is None else utterly.load(args.model),
         kind=args.kind,
-        **shared_options(args),
+        options=teacher_from(args),
+        overwrite=args.overwrite,
+        reading=reading_from(args),
     )
     if args.json:
         with open_output(None, args.files) as output:

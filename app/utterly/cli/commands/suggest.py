@@ -6,8 +6,8 @@ from pathlib import Path
 
 import utterly
 from utterly.cli.arguments import at_least
-from utterly.cli.input_arguments import FILES_HELP, add_input_arguments
-from utterly.cli.teacher_arguments import add_teacher_arguments, shared_options
+from utterly.cli.input_arguments import FILES_HELP, add_input_arguments, reading_from
+from utterly.cli.teacher_arguments import add_teacher_arguments, teacher_from
 from utterly.terminal import note
 
 _DEFAULT_OUTPUT = Path("suggestions.xlsx")
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an .xlsx or .csv sheet, or .json for Label Studio; repeat it for several "
         f"(default: {_DEFAULT_OUTPUT})",
     )
+    add("--overwrite", action="store_true", help="replace OUT if it exists")
     add_teacher_arguments(parser)
     add_input_arguments(parser, "calls", "tickets", labelled=True)
 
@@ -37,7 +38,9 @@ def run(args: argparse.Namespace) -> int:
         args.files,
         args.output or _DEFAULT_OUTPUT,
         count=args.count,
-        **shared_options(args),
+        options=teacher_from(args),
+        overwrite=args.overwrite,
+        reading=reading_from(args),
     )
     reasons = Counter(own.reason.partition(",")[0] for own in picked)
     note(f"Suggested: {', '.join(f'{count:,} {why}' for why, count in reasons.most_common())}")

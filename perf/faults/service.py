@@ -105,11 +105,15 @@ class Service:
         self._wait_for(self._bundles[0])
 
     def _pause(self, processes: Sequence[int]) -> None:
+        """A model's process that it catches in a batch ends, and the server is then restarted."""
+        restarts, models = self.restarts_by_itself, self._models()
         for number, seconds in ((signal.SIGSTOP, _SECONDS_PAUSED), (signal.SIGCONT, 2)):
             for process in processes:
                 with suppress(ProcessLookupError):
                     os.kill(process, number)
             time.sleep(seconds)
+        if not all(_runs(process, "model.py") for process in models):
+            self._wait_for_log(_RESTARTED, restarts)
         self._wait_for(self._bundles[0])
 
     def _wait_for(self, bundle: Bundle) -> None:
@@ -164,6 +168,13 @@ def _children(parent: int, argument: str) -> list[int]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_child = int((process / "stat").read_text().rpartition(")")[2].split()[1]) == parent
-            if is_child and argument in (process / "cmdline").read_text():
+            if is_child and _runs(int(process.name), argument):
                 found.append(int(process.name))
     return found
+
+
+def _runs(process: int, argument: str) -> bool:
+    """A zombie has no arguments."""
+    with suppress(OSError):
+        return argument in Path(f"/proc/{process}/cmdline").read_text()
+    return False

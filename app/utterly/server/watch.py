@@ -33,7 +33,7 @@ class Watch:
         self._looks_left = {own: earlier.get(own, _LOOKS_BEFORE_ONE) - 1 for own in self._orphans()}
         self._last_look = time.monotonic()
         if 0 in self._looks_left.values():
-            return "a model's process has died, perhaps for lack of memory"
+            return "a model's process has died, perhaps of a pause or for lack of memory"
         return None
 
     def _orphans(self) -> set[str]:

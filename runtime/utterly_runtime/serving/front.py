@@ -17,6 +17,7 @@ from utterly_runtime.serving.refusals import BusyError, failure
 from utterly_runtime.serving.remote import NetworkError
 from utterly_runtime.serving.shadow import Shadow
 from utterly_runtime.serving.versions import Opened, SomeHandler, Versions
+from utterly_runtime.serving.watchdog import Watchdog
 from utterly_runtime.wire import RESULT, Outputs, public_name_of, with_evidence
 
 Batch = dict[int, Request]  # by its place among the requests that came together
@@ -42,6 +43,7 @@ class Front:
             raise
         in_shadow = self.has_shadow and version.rollout and version.rollout.stage == "shadow"
         self._shadow = Shadow(self._versions.newest) if in_shadow else None
+        self._watchdog = Watchdog()
 
     def finalize(self) -> None:
         if self._lock:
@@ -51,6 +53,10 @@ class Front:
         self._versions.close()
 
     def execute(self, requests: list[Any]) -> list[Any]:
+        with self._watchdog:
+            return self._respond(requests)
+
+    def _respond(self, requests: list[Any]) -> list[Any]:
         live = self._versions.live
         live.metrics.begin()
         responses: list[Any] = [None] * len(requests)

@@ -9,13 +9,18 @@ import numpy as np
 import triton_python_backend_utils as backend
 
 from utterly_runtime.errors import InputError
+from utterly_runtime.serving.watchdog import Watchdog
 from utterly_runtime.wire import Options
 from utterly_runtime.wire.envelope import ENVELOPE, Envelope, options_in, seal
 
 
 class Gate:
+    def initialize(self, args: dict[str, str]) -> None:
+        self._watchdog = Watchdog()
+
     def execute(self, requests: list[Any]) -> list[Any]:
-        return list(map(_pass_on, requests))
+        with self._watchdog:
+            return list(map(_pass_on, requests))
 
 
 def _pass_on(request: Any) -> Any:

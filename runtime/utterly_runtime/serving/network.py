@@ -17,6 +17,7 @@ from utterly_runtime.kinds import kind_of
 from utterly_runtime.model_kind import Model, ModelKind
 from utterly_runtime.probe import check_probe
 from utterly_runtime.serving.layout import Version
+from utterly_runtime.serving.watchdog import Watchdog
 
 ENGINE = "engine"  # the output that holds EngineFacts
 
@@ -55,9 +56,11 @@ class EngineNetwork(ABC):
         self._binding = kind.engine_binding(choice)
         if PROBE in version.bundle:
             check_probe(kind.model(self._engine))
+        self._watchdog = Watchdog()
 
     def execute(self, requests: list[Any]) -> list[Any]:
-        return [self._respond(request) for request in requests]
+        with self._watchdog:
+            return [self._respond(request) for request in requests]
 
     def _respond(self, request: Any) -> Any:
         inputs = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}

@@ -21,6 +21,7 @@ _NAMES = {
     "utterly.streaming.events": "stream",
     "utterly.comparison.models": "compare_models",
     "utterly.monitoring.drift": "drift",
+    "utterly.discovery.teacher": "TeacherOptions",
     "utterly.discovery.topics": "discover",
     "utterly.suggestion.picking": "suggest",
     "utterly.overviews.writing": "overview",

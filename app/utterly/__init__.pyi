@@ -3,6 +3,7 @@ from utterly.batch.jobs import route_files as route_files
 from utterly.checking.files import check as check
 from utterly.comparison.models import compare_models as compare_models
 from utterly.comparison.results import Comparison as Comparison
+from utterly.discovery.teacher import TeacherOptions as TeacherOptions
 from utterly.discovery.topics import discover as discover
 from utterly.evaluation.any_kind import evaluate as evaluate
 from utterly.evaluation.calls import CallEvaluation as CallEvaluation

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from utterly.loading import AnyPath
 from utterly_models.calls.labels import LEVELS, Level
 from utterly_readers.containers.rows import every_row
-from utterly_readers.containers.table import usual_columns
+from utterly_readers.containers.table import tidy, usual_columns
 from utterly_readers.reader import Notes
 from utterly_runtime.errors import InputError
 
@@ -64,13 +64,9 @@ def _rows(source: AnyPath | Mapping[str, str], encoding: str | None) -> Iterator
         for number, pair in enumerate(source.items(), 1):
             if not all(isinstance(value, str) for value in pair):
                 raise InputError("`describe` maps each label to its description, both as strings")
-            yield f"description {number}", *map(_tidy, pair), ""
+            yield f"description {number}", *map(tidy, pair), ""
         return
     known = [name for names in _COLUMNS for name in names]
     for row in every_row(Path(source), known, Notes(None), encoding):
         cells = (map(row.cells.get, usual_columns(names, row.cells)) for names in _COLUMNS)
-        yield row.place, *(_tidy(next((c for c in own if c is not None), "")) for own in cells)
-
-
-def _tidy(cell: object) -> str:
-    return " ".join(str(cell).split())
+        yield row.place, *(tidy(next((c for c in own if c is not None), "")) for own in cells)

@@ -10,6 +10,7 @@ from utterly_readers.calls.columns import (
     CallColumns,
     labels_in,
 )
+from utterly_readers.containers.answers import Answered
 from utterly_readers.containers.rows import every_row
 from utterly_readers.containers.table import (
     Row,
@@ -70,7 +71,7 @@ class LabelTable:
         self._keyed.finish(notes)
 
     def _labels(self, row: Row, keys: list[str]) -> tuple[str, ...]:
-        if self._named:
+        if self._named and not isinstance(row, Answered):
             return labels_in(row.cells[named_column(self._named, row.cells, self._flag)]) or ()
         if column := usual_column(_LABELS, row.cells, "--call-label-column"):
             return labels_in(row.cells[column]) or ()

@@ -15,6 +15,7 @@ from utterly_readers.calls.objects import ObjectCalls, Reading
 from utterly_readers.calls.segments import call_of
 from utterly_readers.calls.speakers import Speakers
 from utterly_readers.calls.vendors import MODULES
+from utterly_readers.containers.answers import are_answers
 from utterly_readers.containers.delimited import is_a_table
 from utterly_readers.containers.recognition import layout_of
 from utterly_readers.containers.rows import ROW_FORMATS, rows_of
@@ -99,9 +100,11 @@ class CallReader(Reader[Call]):
         elif format != "text":
             layout = format if format in ROW_FORMATS else "json"
             rows = rows_of(source, layout, self._known, self.notes, options.sheet)
+            is_ours, rows = are_answers(rows)
             context = Context(source.path.name, partial(self.notes.say, where=where), is_mapped)
-            mapping = options.mapping or _MAPPINGS.get(format)
-            calls = ObjectCalls(format, mapping, self._columns, self.notes, context)
+            mapping = None if is_ours else options.mapping or _MAPPINGS.get(format)
+            columns = CallColumns() if is_ours else self._columns
+            calls = ObjectCalls(format, mapping, columns, self.notes, context)
             yield from calls.readings(rows, source)
             self._is_passed_over = calls.is_passed_over
         elif source.head.strip():

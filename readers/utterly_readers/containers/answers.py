@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from utterly_readers.containers.table import Row, tidy
@@ -30,6 +31,16 @@ _OF_LABEL_STUDIO = {
 _GUARD = re.compile(r"^'(?=\s*[-=+@\uff1d\uff0b\uff0d\uff20])")  # against formulas, in CSV
 
 
+class Answered(Row):
+    """In our own layout, whatever flags and mappings say of the user's other files."""
+
+
+def are_answers(rows: Iterator[Row | InputError]) -> tuple[bool, Iterator[Row | InputError]]:
+    """Whether a file's rows are `Answered`, and those rows again."""
+    first = list(islice(rows, 1))
+    return any(isinstance(row, Answered) for row in first), chain(first, rows)
+
+
 def answered(
     rows: Iterable[Row | InputError], notes: Notes, where: str
 ) -> Iterator[Row | InputError]:
@@ -46,7 +57,7 @@ def answered(
     for number, row in enumerate(given, 1):
         labels = [spellings.get(name, name) for name in _answers(row.cells)]
         for cells in _records(row.cells, [own for own in labels if own != NO_LABEL], number):
-            yield replace(row, cells=cells)
+            yield Answered(row.place, cells, row.under_header, row.semicolons)
     if latest and not given:
         yield EmptyRecordError(f"{where} has no answers in its column {ANSWER!r}")
     elif left := len(latest) - len(given):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+from utterly_readers.containers.answers import ANSWER, TEXT, Answered, are_answers
 from utterly_readers.containers.mail.eml import read_mail
 from utterly_readers.containers.mail.mbox import mbox_messages
 from utterly_readers.containers.recognition import layout_of
@@ -76,9 +77,14 @@ class TicketReader(Reader[Ticket]):
         else:
             layout = format if format in ROW_FORMATS else "json"
             rows = rows_of(source, layout, self._known, self.notes, self._options.sheet)
+            is_ours, rows = are_answers(rows)
             named = self._options.mapping or _MAPPINGS.get(format)
-            flat = chain.from_iterable(self._flat(row, named) for row in rows)
-            tickets = tickets_of(flat, self._columns)
+            if is_ours:
+                ours = replace(self._columns, text=(TEXT,), label=ANSWER, ids=())
+                tickets = tickets_of(rows, ours)
+            else:
+                flat = chain.from_iterable(self._flat(row, named) for row in rows)
+                tickets = tickets_of(flat, self._columns)
         other_names = [name, source.path.name] if format == "eml" else []
         for ticket in tickets:
             if isinstance(ticket, Ticket):
@@ -162,6 +168,8 @@ def _by_id(path: Path, options: TicketOptions, notes: Notes, *, labels: bool = F
     except InputError as error:
         raise InputError(f"{first.place}: {error}") from None
     own = replace(columns, text=(), ids=ids, needs_text=False, label_is_elsewhere=not labels)
+    if isinstance(first, Answered):
+        own = replace(own, label=ANSWER)
     table = Keyed(path, "Tickets")
     for ticket in tickets_of(chain([first], rows), own):
         if isinstance(ticket, InputError):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import openpyxl
@@ -105,6 +106,30 @@ def test_as_a_table_of_labels_it_changes_only_what_was_answered(way, tmp_path):
     rows = [{"id": ticket.id, "label": "old", "text": "hello"} for ticket in TICKETS]
     labels = [ticket.label for ticket in utterly.read_tickets(rows, reading)]
     assert labels == ["billing", "old", "lost, stolen", "old"]
+
+
+@WAYS
+def test_flags_for_the_columns_of_other_calls_do_not_apply(way, tmp_path):
+    row = {"key": "002", "voice": "customer", "said": "hello", "why": "old"}
+    own, answers = write_table(tmp_path / "own.csv", [row]), way(tmp_path, CALLS, ANSWERS)
+    reading = ReadOptions(
+        id_column="key", speaker_column="voice", text_column="said", call_label_column="why"
+    )
+    calls = utterly.read_calls([own, answers], reading)
+    assert [call.labels for call in calls] == [("old",), ("billing",), ("lost, stolen",)]
+    (mended,) = utterly.read_calls(own, replace(reading, labels=answers))
+    assert mended.labels == ("lost, stolen",)
+
+
+@WAYS
+def test_flags_for_the_columns_of_other_tickets_do_not_apply(way, tmp_path):
+    row = {"key": "002", "wish": "hello", "queue": "old"}
+    own, answers = write_table(tmp_path / "own.csv", [row]), way(tmp_path, TICKETS, ANSWERS)
+    reading = ReadOptions(id_column="key", text_column="wish", label_column="queue")
+    tickets = utterly.read_tickets([own, answers], reading)
+    assert [ticket.label for ticket in tickets] == ["old", "billing", "lost, stolen"]
+    (mended,) = utterly.read_tickets(own, replace(reading, labels=answers))
+    assert mended.label == "lost, stolen"
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.csv", "a.json"])

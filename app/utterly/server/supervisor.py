@@ -25,7 +25,7 @@ _LOG_LINES_KEPT = 2_000
 _SECONDS_TO_UNLOAD, _SECONDS_TO_STOP_AFTER_A_FAULT = 5, 1
 _SECONDS_BETWEEN_CHECKS = 0.05
 # A crash loop is this many faults in a row, each this soon after the server was ready.
-_MOST_EARLY_FAULTS, _EARLY_SECONDS = 5, 10
+_MOST_EARLY_FAULTS, _EARLY_SECONDS = 5, 5
 
 
 class _Fault(NamedTuple):

@@ -45,6 +45,7 @@ class Tls:
 class _Connection(NamedTuple):
     channel: grpc.Channel
     stub: Any
+    abandoned: set[grpc.Future]  # gRPC would cancel one that nothing refers to
 
 
 class Channel:
@@ -71,6 +72,16 @@ class Channel:
             request, timeout=timeout, metadata=self._metadata
         )
 
+    def abandon(self, request: grpc.Future) -> None:
+        """Leaves it to finish. Cancelling it as it ends can crash Triton Server before 2.57."""
+        if not request.done() and (own := self._connections.get(os.getpid())):
+            own.abandoned.add(request)
+            request.add_done_callback(own.abandoned.discard)
+
+    def has_abandoned(self) -> bool:
+        own = self._connections.get(os.getpid())
+        return bool(own and own.abandoned)
+
     def close(self) -> None:
         self._closed = True
         if own := self._connections.get(os.getpid()):
@@ -81,7 +92,7 @@ class Channel:
             raise ServerError(f"the client of {self._url} is closed")
         if not (own := self._connections.get(os.getpid())):
             channel = open_channel(self._url, self._tls)
-            new = _Connection(channel, service_pb2_grpc.GRPCInferenceServiceStub(channel))
+            new = _Connection(channel, service_pb2_grpc.GRPCInferenceServiceStub(channel), set())
             own = self._connections.setdefault(os.getpid(), new)  # another thread may be first
         return own.stub
 

@@ -172,7 +172,7 @@ class Client(_BaseClient, AnalyzesTables, RoutesTables):
 
     def close(self) -> None:
         """Requests in flight, and any later one, end in ServerError."""
-        self._requester.close()
+        run(self._requester.close())
 
     def __enter__(self) -> Self:
         return self
@@ -182,7 +182,7 @@ class Client(_BaseClient, AnalyzesTables, RoutesTables):
 
 
 class AsyncClient(_BaseClient):
-    """`Client` for asyncio. It works on any event loop; a cancelled task cancels its requests."""
+    """`Client` for asyncio. It works on any event loop; a cancelled task sends nothing more."""
 
     async def analyze(self, calls: Iterable[CallLike]) -> list[CallResult]:
         """One result for each call, in order."""
@@ -206,7 +206,7 @@ class AsyncClient(_BaseClient):
 
     async def close(self) -> None:
         """Requests in flight, and any later one, end in ServerError."""
-        self._requester.close()
+        await run_async(self._requester.close())
 
     async def __aenter__(self) -> Self:
         return self

@@ -44,7 +44,7 @@ async def _done(request: grpc.Future) -> None:
     loop, done = asyncio.get_running_loop(), asyncio.Event()
 
     def wake(_: grpc.Future) -> None:
-        with suppress(RuntimeError):  # a cancelled request may end after its loop has closed
+        with suppress(RuntimeError):  # an abandoned request may end after its loop has closed
             loop.call_soon_threadsafe(done.set)
 
     request.add_done_callback(wake)

@@ -28,6 +28,7 @@ from utterly_runtime.errors import InputError
 Record = TypeVar("Record")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0  # seconds
+_SECONDS_FOR_ABANDONED = 1.0  # to finish, before closing the channel cancels them
 _RETRIES = 40  # about 50 seconds, which outlasts a restart
 _RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take that long
 # What an older repository lacks, and the form to try then.
@@ -72,8 +73,13 @@ class Requester:
         self._has_connected = False
         self._forms: dict[str, Form] = {}  # in which each model last answered
 
-    def close(self) -> None:
-        self._channel.close()
+    def close(self) -> Plan[None]:
+        deadline = time.monotonic() + _SECONDS_FOR_ABANDONED
+        try:
+            while self._channel.has_abandoned() and time.monotonic() < deadline:
+                yield _FIRST_PAUSE
+        finally:
+            self._channel.close()
 
     def ready_models(self) -> Plan[set[str]]:
         deadline, retries = time.monotonic() + self._timeout, 0
@@ -101,7 +107,7 @@ class Requester:
         decode: Callable[[Record, wire.Outputs], Result],
         list_name: str,
     ) -> Plan[list[Result]]:
-        """A result for each record. The first error cancels the rest."""
+        """A result for each record. The first error abandons the rest."""
 
         def refuse(index: int, error: InputError) -> Result:
             raise InputError(f"{list_name}[{index}]: {error}") from None
@@ -150,7 +156,7 @@ class Requester:
         finally:
             for request in window:
                 if isinstance(request, _Request):
-                    request.attempt.cancel()
+                    self._channel.abandon(request.attempt)
         return results
 
     def _start(
@@ -182,7 +188,7 @@ class Requester:
                 message = infer_request(request.model, request.content, request.form)
                 request.attempt = self._channel.send(message, request.deadline - time.monotonic())
         finally:
-            request.attempt.cancel()
+            self._channel.abandon(request.attempt)
 
     def _check_not_removed(self, request: _Request[Result]) -> Plan[None]:
         yield (index := self._channel.index(request.deadline - time.monotonic()))

@@ -74,8 +74,8 @@ def offer(
         sent += 1
 
     latencies, last = [], start
-    for _ in range(sent):
-        due, last, answer = finished.get()
+    # All of them first: a failure closes the channel, and cancelling the rest can crash the server.
+    for due, last, answer in [finished.get() for _ in range(sent)]:
         if answer.code() != grpc.StatusCode.UNAVAILABLE or "queue" not in answer.details():
             answer.result()  # any other failure ends the benchmark
             latencies.append(1e3 * (last - due))

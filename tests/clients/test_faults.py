@@ -126,6 +126,7 @@ def test_other_failures_are_typed_and_not_retried(status, error, message):
 def test_a_stalled_server_costs_a_live_call_nothing(server, call_model):
     async def stall(client):
         live, listener = client.live(), Listener()
+        await client.models()  # it then outlasts a restart, which the missed deadline can cause
         server.process.send_signal(signal.SIGSTOP)
         try:
             with pytest.raises(TimeoutError):

@@ -11,8 +11,7 @@ const { GRPCInferenceService } = grpc.loadPackageDefinition(loadSync(PROTO)).inf
 const UTTERANCES_A_REQUEST = 32;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2_000;
-const RETRIES = 40; // about 50 seconds, which outlasts a restart
-const RETRIES_TO_FIRST_CONNECT = 3; // a mistyped address should not take that long
+const RETRIES_TO_FIRST_CONNECT = 3; // a mistyped address should not take the whole timeout
 
 export class Client {
   #stub;
@@ -116,7 +115,8 @@ export class Client {
         return reply;
       } catch (error) {
         const pause = pauseMs(retry);
-        if (retry >= this.#allowed(error) || Date.now() + pause > deadline) throw error;
+        // The next attempt gets as long as the pause, or its timing out would hide this cause.
+        if (retry >= this.#allowed(error) || Date.now() + 2 * pause > deadline) throw error;
         await sleep(pause);
       }
     }
@@ -126,7 +126,7 @@ export class Client {
     if (!mayPass(error)) return 0;
     const cannotConnect = /No connection established|Name resolution failed/.test(error.details);
     const mistyped = cannotConnect && !this.#hasConnected;
-    return this.#retries ?? (mistyped ? RETRIES_TO_FIRST_CONNECT : RETRIES);
+    return this.#retries ?? (mistyped ? RETRIES_TO_FIRST_CONNECT : Infinity);
   }
 }
 

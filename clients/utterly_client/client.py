@@ -50,8 +50,8 @@ class _BaseClient:
         version: the only one to use, by its number or its bundle's id.
         top: a call or an utterance gets only this many scores, its highest.
         timeout: seconds for each call, ticket or live request, its retries included.
-        retries: of a request that finds the server unavailable. By default, enough for a
-            restart, but only a few while this client has never connected.
+        retries: of a request that finds the server unavailable. By default, until the
+            timeout, but only a few while this client has never connected.
         in_flight: how many of one list's calls or tickets are sent ahead of their answers.
         token: the one that `utterly serve` was given.
         metadata: more headers for every request, such as a gateway's `authorization`.

@@ -1,5 +1,6 @@
 """Requests with deadlines and retries, many in flight and answered in order."""
 
+import math
 import random
 import time
 from collections import deque
@@ -29,8 +30,7 @@ Record = TypeVar("Record")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0  # seconds
 _SECONDS_FOR_ABANDONED = 1.0  # to finish, before closing the channel cancels them
-_RETRIES = 40  # about 50 seconds, which outlasts a restart
-_RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take that long
+_RETRIES_TO_FIRST_CONNECT = 3  # a mistyped address should not take the whole timeout
 # What an older repository lacks, and the form to try then.
 _OLDER_FORMS: dict[tuple[Form, type[Exception]], Form] = {
     ("envelope", NoSuchModelError): "tensors",
@@ -198,18 +198,19 @@ class Requester:
     def _pause_after(self, error: Exception, retries: int, deadline: float) -> float:
         """Raises the error if the request is not to be sent again."""
         pause = _pause(retries)
-        if retries >= self._allowed(error) or time.monotonic() + pause > deadline:
+        # The next attempt gets as long as the pause, or its timing out would hide this cause.
+        if retries >= self._allowed(error) or time.monotonic() + 2 * pause > deadline:
             raise error
         return pause
 
-    def _allowed(self, error: Exception) -> int:
+    def _allowed(self, error: Exception) -> float:
         if not isinstance(error, UnavailableError):
             return 0
         if self._retries is not None:
             return self._retries
         if isinstance(error, ConnectError) and not self._has_connected:
             return _RETRIES_TO_FIRST_CONNECT
-        return _RETRIES
+        return math.inf
 
     def _decode(self, request: _Request[Result]) -> Result:
         try:

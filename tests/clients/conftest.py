@@ -1,4 +1,5 @@
 import socket
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,7 +7,7 @@ import utterly
 from tests.bundles import random_call_bundle
 from tests.servers import export_repository, running_server
 from tests.ticket_bundles import random_ticket_bundle
-from utterly_client import Client
+from utterly_client import Client, plans, requests
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +42,15 @@ def server(tmp_path_factory, call_bundle, ticket_bundle):
 def client(server):
     with Client(server.grpc) as connected:
         yield connected
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The client's pauses, which are noted and not slept. Only they move its clock."""
+    noted = []
+    monkeypatch.setattr(plans, "sleep", noted.append)
+    monkeypatch.setattr(requests, "time", SimpleNamespace(monotonic=lambda: sum(noted)))
+    return noted
 
 
 @pytest.fixture

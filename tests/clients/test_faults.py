@@ -20,19 +20,10 @@ from utterly_client import (
     InputError,
     ServerError,
     UnavailableError,
-    plans,
 )
 from utterly_runtime.wire import FAULT
 
 (CALL,) = random_calls([12])
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """The client's pauses, which are noted and not slept."""
-    noted = []
-    monkeypatch.setattr(plans, "sleep", noted.append)
-    return noted
 
 
 def test_no_server_is_named_after_under_half_a_second_of_pauses(no_server, pauses):
@@ -77,17 +68,17 @@ def test_a_bad_option(no_server, options):
         Client(no_server, **options)
 
 
-def test_retries_are_bounded_and_back_off(pauses):
+def test_retries_back_off_and_last_until_the_timeout(pauses):
     with (
         gateway(grpc.StatusCode.UNAVAILABLE, "busy") as (url, seen),
         Client(url) as client,
         pytest.raises(UnavailableError, match="busy"),
     ):
         client.analyze([CALL])
-    assert len(seen) == 41
+    assert 116 < sum(pauses) < 119
     for retry, pause in enumerate(pauses):
         assert 0.5 <= pause / min(0.05 * 2**retry, 2) <= 1
-    assert len(set(pauses)) == 40
+    assert len(set(pauses)) == len(seen) - 1
 
 
 @pytest.mark.parametrize(("status", "words"), OF_A_FAILING_SERVER)

@@ -13,7 +13,7 @@ from tests.runtime.live.checks import assert_scored_as
 from tests.server.stock import Stock, result_of
 from tests.servers import export_repository, running_server
 from utterly import load
-from utterly_client import Client, UnavailableError, plans, requests
+from utterly_client import Client, UnavailableError, requests
 
 # Hears a line of standard input as an utterance, and answers with a line.
 LISTENER = """
@@ -33,6 +33,8 @@ import timers from "node:timers/promises";
 import { Client } from "./utterly.js";
 const pauses = [];
 timers.setTimeout = async (ms) => pauses.push(ms / 1000);
+const start = Date.now();
+Date.now = () => start + 1000 * pauses.reduce((a, b) => a + b, 0);
 syncBuiltinESMExports();
 Math.random = () => 1;
 const client = new Client(process.argv[1], JSON.parse(process.argv[2]));
@@ -48,19 +50,19 @@ def pauses_of(url, **options):
     return json.loads(subprocess.check_output(command, cwd=FOLDER, timeout=300))
 
 
-def test_it_retries_as_the_python_client_does(no_server, monkeypatch):
+def test_it_retries_as_the_python_client_does(no_server, pauses, monkeypatch):
     monkeypatch.setattr(requests.random, "uniform", max)
     with gateway(grpc.StatusCode.UNAVAILABLE, "busy") as (busy, _):
         for url, options, seconds in [
-            (busy, {}, 71.15),
+            (busy, {}, 117.15),
             (no_server, {}, 0.35),
             (no_server, {"retries": 5}, 1.55),
         ]:
-            monkeypatch.setattr(plans, "sleep", (python := []).append)
+            pauses.clear()
             with Client(url, **options) as client, pytest.raises(UnavailableError):
                 client.route([{"text": "late"}])
-            assert pauses_of(url, **options) == pytest.approx(python)
-            assert sum(python) == pytest.approx(seconds)
+            assert pauses_of(url, **options) == pytest.approx(pauses)
+            assert sum(pauses) == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize(("status", "words"), OF_A_FAILING_SERVER[::2])
@@ -70,13 +72,13 @@ def test_whatever_a_failing_server_says_is_retried(status, words):
 
 
 def test_no_pause_outlasts_the_deadline(no_server):
-    assert max(pauses_of(no_server, retries=40, timeoutMs=1_500), default=0) <= 0.8
+    assert pauses_of(no_server, retries=40, timeoutMs=1_500) == [0.05, 0.1, 0.2, 0.4]
 
 
 def test_requests_go_to_every_address():
     busy = (grpc.StatusCode.UNAVAILABLE, "busy")
     with gateway(*busy) as (one, seen), gateway(*busy) as (other, also_seen):
-        pauses_of(f"ipv4:{one},{other}")
+        pauses_of(f"ipv4:{one},{other}", retries=40)
     assert len(seen) + len(also_seen) == 41
     assert min(len(seen), len(also_seen)) > 0
 

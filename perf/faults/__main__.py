@@ -4,6 +4,7 @@ python -m perf.faults [--calls 2000] [--faults 20] [--seed 0]
 python -m perf.faults --minutes 60
 
 It fails if a good caller gets an error or a wrong result, or if memory grows in the long run.
+On a machine that cannot keep up with the updates, raise --pace.
 """
 
 import argparse
